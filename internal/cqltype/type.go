@@ -4,6 +4,8 @@
 // the empty value. Types are immutable and may be shared.
 package cqltype
 
+import "slices"
+
 // Kind tells types apart. The numbers are stored, so new kinds go at the end.
 type Kind uint8
 
@@ -98,3 +100,67 @@ func (t *Type) IsCollection() bool { return t.Kind >= KindList && t.Kind <= Kind
 
 // IsMultiCell reports whether a column of this type stores each element or field as a cell of its own.
 func (t *Type) IsMultiCell() bool { return (t.IsCollection() || t.Kind == KindUser) && !t.Frozen }
+
+// IsScalar reports whether t has no parts.
+func (t *Type) IsScalar() bool { return t.Kind < KindList }
+
+// IsString reports whether t is text or ascii.
+func (t *Type) IsString() bool { return t.Kind == KindText || t.Kind == KindASCII }
+
+// IsInteger reports whether t holds whole numbers.
+func (t *Type) IsInteger() bool {
+	switch t.Kind {
+	case KindTinyint, KindSmallint, KindInt, KindBigint, KindCounter, KindVarint:
+		return true
+	}
+	return false
+}
+
+// IsNumeric reports whether t holds numbers.
+func (t *Type) IsNumeric() bool {
+	return t.IsInteger() || t.Kind == KindFloat || t.Kind == KindDouble || t.Kind == KindDecimal
+}
+
+// FixedSize returns the size of every non-empty value of a scalar type, or 0 if sizes vary.
+func (t *Type) FixedSize() int { return kinds[t.Kind].size }
+
+// Equal reports whether t and u are the same type.
+func (t *Type) Equal(u *Type) bool {
+	return t.Kind == u.Kind && t.IsMultiCell() == u.IsMultiCell() && t.Keyspace == u.Keyspace && t.Name == u.Name &&
+		t.Dimension == u.Dimension && slices.Equal(t.Fields, u.Fields) && slices.EqualFunc(t.Elems, u.Elems, (*Type).Equal)
+}
+
+// Freeze returns t with every collection and user type in it frozen.
+func (t *Type) Freeze() *Type {
+	if !t.Any((*Type).IsMultiCell) {
+		return t
+	}
+	frozen := *t
+	frozen.Frozen = t.IsCollection() || t.Kind == KindUser
+	frozen.Elems = make([]*Type, len(t.Elems))
+	for i, elem := range t.Elems {
+		frozen.Elems[i] = elem.Freeze()
+	}
+	return &frozen
+}
+
+// Unfreeze returns t with its outermost level not frozen.
+func (t *Type) Unfreeze() *Type {
+	if !t.Frozen {
+		return t
+	}
+	thawed := *t
+	thawed.Frozen = false
+	return &thawed
+}
+
+// Any reports whether t, or a type nested in it, satisfies match.
+func (t *Type) Any(match func(*Type) bool) bool {
+	return match(t) || slices.ContainsFunc(t.Elems, func(elem *Type) bool { return elem.Any(match) })
+}
+
+// Contains reports whether t, or a type nested in it, is of the given kind.
+func (t *Type) Contains(kind Kind) bool { return t.Any(func(u *Type) bool { return u.Kind == kind }) }
+
+// FieldIndex returns the place of a user type's field, or -1.
+func (t *Type) FieldIndex(name string) int { return slices.Index(t.Fields, name) }
