@@ -1,8 +1,13 @@
 package schema
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/google/uuid"
 
+	"github.com/mantodb/manto/internal/cql/ast"
+	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 )
 
@@ -26,6 +31,11 @@ const (
 	Regular
 )
 
+// String returns the kind as system_schema.columns shows it.
+func (k ColumnKind) String() string {
+	return [...]string{"partition_key", "clustering", "static", "regular"}[k]
+}
+
 // Column is a column of a table.
 type Column struct {
 	ID         ColumnID      `json:"id"`
@@ -34,7 +44,25 @@ type Column struct {
 	Kind       ColumnKind    `json:"kind"`
 	Descending bool          `json:"descending,omitempty"`
 	// Ordinal is the column's place in Table.Columns.
-	Ordinal int `json:"ordinal"`
+	Ordinal int   `json:"ordinal"`
+	Mask    *Mask `json:"mask,omitempty"`
+}
+
+// Mask hides a column's values from roles that lack the UNMASK permission.
+type Mask struct {
+	// Function is a masking function of the system keyspace. Its first argument is the column's value, then come Args.
+	Function string          `json:"function"`
+	ArgTypes []*cqltype.Type `json:"arg_types,omitempty"`
+	Args     [][]byte        `json:"args,omitempty"`
+}
+
+// DroppedColumn remembers a column, so that its name returns only with a type that Cassandra would allow.
+type DroppedColumn struct {
+	Name string `json:"name"`
+	// Type has tuples in place of user types, which may be dropped in turn.
+	Type            *cqltype.Type `json:"type"`
+	Kind            ColumnKind    `json:"kind"`
+	DroppedAtMicros int64         `json:"dropped_at_micros"`
 }
 
 // IsKey reports whether the column is part of the primary key.
@@ -47,7 +75,8 @@ type Table struct {
 	KeyspaceID KeyspaceID `json:"keyspace_id"`
 	Keyspace   string     `json:"keyspace"`
 	Name       string     `json:"name"`
-	// Columns is in the order of SELECT *: partition key, clustering, then static and regular columns by name.
+	// Columns is in the order of SELECT *: partition key, clustering, then static and regular columns.
+	// Each of the last two groups has its single-cell columns by name, and then its multi-cell columns by name.
 	Columns          []*Column `json:"columns"`
 	PartitionKeySize int       `json:"partition_key_size"`
 	ClusteringSize   int       `json:"clustering_size"`
@@ -57,6 +86,12 @@ type Table struct {
 	Indexes          []*Index  `json:"indexes,omitempty"`
 	// View is set if this table is derived from another.
 	View *View `json:"view,omitempty"`
+	// Options holds the options that were set, other than the two above. Option reads them all.
+	Options map[string]OptionValue `json:"options,omitempty"`
+	Dropped []DroppedColumn        `json:"dropped,omitempty"`
+	// System and Virtual repeat the keyspace's flags.
+	System  bool `json:"-"`
+	Virtual bool `json:"-"`
 }
 
 // PartitionKey returns the partition key's columns.
@@ -78,24 +113,87 @@ func (t *Table) Column(name string) *Column {
 	return nil
 }
 
-// IndexTarget is the part of a column that an index holds.
-type IndexTarget uint8
+// LookupColumn is Column with the error for a client who named a column that is not there.
+func (t *Table) LookupColumn(name string) (*Column, error) {
+	if column := t.Column(name); column != nil {
+		return column, nil
+	}
+	return nil, cqlerr.Invalidf("Undefined column name %s in table %s%s", ast.QuoteName(name), t, t.SuggestColumn(name))
+}
 
-// The targets. IndexWhole serves scalars and FULL(frozen collection).
-const (
-	IndexWhole IndexTarget = iota
-	IndexKeys
-	IndexValues
-	IndexEntries
-)
+// SuggestColumn returns the end of a message that names the column nearest to an unknown one, or "".
+func (t *Table) SuggestColumn(name string) string {
+	return cqlerr.Suggest(name, slices.Values(ColumnNames(t.Columns)))
+}
 
-// Index is a secondary index, stored beside the rows in each tablet.
-type Index struct {
-	ID     IndexID     `json:"id"`
-	Name   string      `json:"name"`
-	Column ColumnID    `json:"column"`
-	Target IndexTarget `json:"target"`
-	// SAI marks an index created as storage-attached, which also serves ranges.
-	SAI     bool              `json:"sai,omitempty"`
-	Options map[string]string `json:"options,omitempty"`
+// ColumnNames returns the columns' names.
+func ColumnNames(columns []*Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+// ColumnByID returns the column with this id, or nil.
+func (t *Table) ColumnByID(id ColumnID) *Column {
+	for _, column := range t.Columns {
+		if column.ID == id {
+			return column
+		}
+	}
+	return nil
+}
+
+// HasStatics reports whether the table has a static column.
+func (t *Table) HasStatics() bool {
+	first := len(t.PrimaryKey())
+	return first < len(t.Columns) && t.Columns[first].Kind == Static
+}
+
+// IsCounter reports whether the table is one of counters. It stays so when the last of them is dropped.
+func (t *Table) IsCounter() bool {
+	if last := t.Columns[len(t.Columns)-1]; !last.IsKey() {
+		return last.Type.Kind == cqltype.KindCounter
+	}
+	return len(t.Dropped) > 0 && t.Dropped[0].Type.Kind == cqltype.KindCounter
+}
+
+// String returns the table's qualified name as CQL.
+func (t *Table) String() string { return ast.QuoteName(t.Keyspace) + "." + ast.QuoteName(t.Name) }
+
+// WithColumns returns a copy of the table that has copies of these columns, put in order.
+// Key columns keep the order in which they are given. A column whose ID is zero gets a new one.
+func (t *Table) WithColumns(columns []*Column) *Table {
+	next := *t
+	next.Columns, next.PartitionKeySize, next.ClusteringSize = slices.Clone(columns), 0, 0
+	slices.SortStableFunc(next.Columns, compareColumns)
+	for i, given := range next.Columns {
+		column := *given
+		column.Ordinal, next.Columns[i] = i, &column
+		if column.ID == 0 {
+			next.LastColumnID++
+			column.ID = next.LastColumnID
+		}
+		switch column.Kind {
+		case PartitionKey:
+			next.PartitionKeySize++
+		case Clustering:
+			next.ClusteringSize++
+		}
+	}
+	return &next
+}
+
+func compareColumns(a, b *Column) int {
+	if a.Kind != b.Kind || a.IsKey() {
+		return cmp.Compare(a.Kind, b.Kind)
+	}
+	if a.Type.IsMultiCell() != b.Type.IsMultiCell() {
+		if a.Type.IsMultiCell() {
+			return 1
+		}
+		return -1
+	}
+	return cmp.Compare(a.Name, b.Name)
 }

@@ -144,3 +144,6 @@ type Type struct {
 	// Frozen is set only where frozen<> was written, not on the types inside.
 	Frozen bool
 }
+
+// Is reports whether t is the native type with this keyword.
+func (t *Type) Is(keyword string) bool { return t.Kind == NativeType && t.Name.Name == keyword }
