@@ -1,0 +1,125 @@
+package wire
+
+import (
+	"io"
+	"slices"
+
+	"github.com/mantodb/manto/internal/cqlerr"
+)
+
+// A connection's buffer starts small and doubles while reads fill it, up to busyBuffer; only a large frame takes it further.
+const (
+	idleBuffer = 2 << 10
+	busyBuffer = 64 << 10
+)
+
+// Reader cuts a byte stream into frames. It separates waiting (Fill) from parsing (Next), so that a server can
+// answer all the requests that have arrived with a single write.
+type Reader struct {
+	Source  io.Reader
+	Framing Framing
+	// MaxBody is the size of the largest body accepted, compressed or not.
+	MaxBody int
+
+	raw      window // bytes as they arrived
+	plain    window // the contents of segments
+	expanded []byte // the current frame's body, if it was compressed
+	skipping int    // what is left of a refused frame's body
+}
+
+// window is a buffer of which data[start:] is unread.
+type window struct {
+	data  []byte
+	start int
+}
+
+func (w *window) unread() []byte { return w.data[w.start:] }
+
+// compact moves the unread bytes to the front, and lets go of the room that a large frame needed.
+func (w *window) compact() {
+	switch unread := w.unread(); {
+	case w.start == 0:
+	case cap(w.data) > 4*busyBuffer && len(unread) < busyBuffer:
+		w.data = append(make([]byte, 0, busyBuffer), unread...)
+	default:
+		w.data = w.data[:copy(w.data, unread)]
+	}
+	w.start = 0
+}
+
+// Fill waits for more bytes. It invalidates all frames returned so far.
+func (r *Reader) Fill() error {
+	wasFull := len(r.raw.data) == cap(r.raw.data)
+	r.raw.compact()
+	if len(r.raw.data) == cap(r.raw.data) || wasFull && cap(r.raw.data) < busyBuffer {
+		r.raw.data = slices.Grow(r.raw.data, max(idleBuffer, 2*cap(r.raw.data))-len(r.raw.data))
+	}
+	n, err := r.Source.Read(r.raw.data[len(r.raw.data):cap(r.raw.data)])
+	if r.raw.data = r.raw.data[:len(r.raw.data)+n]; n > 0 {
+		return nil
+	}
+	return err
+}
+
+// Next returns the next frame if all of it has arrived; its body is valid until the next call.
+// With an error comes the offending header, if there is one. After an error with the code Invalid, the frame is
+// skipped and reading can go on; after any other, the stream is lost.
+func (r *Reader) Next() (frame Frame, ok bool, err error) {
+	if !r.Framing.Segments {
+		return r.cutFrame(&r.raw)
+	}
+	for {
+		if frame, ok, err = r.cutFrame(&r.plain); ok || err != nil {
+			return frame, ok, err
+		}
+		r.plain.compact()
+		var size int
+		r.plain.data, size, err = unwrapSegment(r.plain.data, r.raw.unread(), r.Framing.Compression == LZ4)
+		if err != nil || size > len(r.raw.unread()) {
+			return Frame{}, false, err
+		}
+		r.raw.start += size
+	}
+}
+
+// Read waits for the next frame.
+func (r *Reader) Read() (Frame, error) {
+	for {
+		if frame, ok, err := r.Next(); ok || err != nil {
+			return frame, err
+		}
+		if err := r.Fill(); err != nil {
+			return Frame{}, err
+		}
+	}
+}
+
+func (r *Reader) cutFrame(w *window) (frame Frame, ok bool, err error) {
+	skipped := min(r.skipping, len(w.unread()))
+	w.start, r.skipping = w.start+skipped, r.skipping-skipped
+	unread := w.unread()
+	if len(unread) < HeaderSize {
+		return Frame{}, false, nil
+	}
+	header, size := parseHeader(unread)
+	frame.Header = header
+	switch {
+	case header.Version != V4 && header.Version != V5:
+		return frame, false, malformed("Invalid or unsupported protocol version (%d); supported versions are (4/v4, 5/v5)", header.Version)
+	case size > r.MaxBody:
+		w.start, r.skipping = w.start+HeaderSize, size
+		return frame, false, cqlerr.Invalidf("Request is too big: length %d exceeds maximum allowed length %d.", size, r.MaxBody)
+	case len(unread) < HeaderSize+size:
+		return Frame{}, false, nil
+	}
+	w.start += HeaderSize + size
+	frame.Body = unread[HeaderSize : HeaderSize+size : HeaderSize+size]
+	if header.Flags&flagCompressed != 0 && header.Version == V4 {
+		if cap(r.expanded) > busyBuffer {
+			r.expanded = nil
+		}
+		r.expanded, err = r.Framing.Compression.expand(r.expanded, frame.Body, r.MaxBody)
+		frame.Body = r.expanded
+	}
+	return frame, err == nil, err
+}
