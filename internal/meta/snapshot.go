@@ -9,14 +9,46 @@ import (
 
 // Snapshot is the metadata at one position of its log. It is immutable, and shares with its predecessor whatever did not change.
 type Snapshot struct {
-	// Index is the log position. It grows with every change, and means the same on every node.
+	// Index is the log position of the last change. It means the same on every node.
 	Index       uint64
 	ClusterID   uuid.UUID
 	ClusterName string
 	Schema      *schema.Schema
 	Topology    *topology.Topology
+	// LastNode and LastTablet are the highest ids given out. One up to these that is not in the topology is gone for good,
+	// unless it is the Right of a split.
+	LastNode   topology.NodeID
+	LastTablet topology.TabletID
 
-	records map[Kind]map[string]*Record
+	// schemaRevision and nodesRevision are the Index at which the schema, or any node, last changed.
+	schemaRevision, nodesRevision uint64
+	// revisions does the same for each keyspace and table. Their ids share one sequence.
+	revisions map[uint32]uint64
+	records   map[Kind]map[string]*Record
+	// recent holds the ids of the latest changes, so that one that is proposed twice is known to have succeeded.
+	recent []uint64
+}
+
+// Empty returns the metadata before the first entry of its log.
+func Empty() *Snapshot {
+	return &Snapshot{Schema: &schema.Schema{}, Topology: &topology.Topology{}, LastTablet: topology.MetaGroup}
+}
+
+// SchemaRevision returns the Index at which the schema last changed.
+func (s *Snapshot) SchemaRevision() uint64 { return s.schemaRevision }
+
+// KeyspaceRevision returns the Index at which a keyspace or anything in it last changed.
+func (s *Snapshot) KeyspaceRevision(id schema.KeyspaceID) uint64 { return s.revisions[uint32(id)] }
+
+// TableRevision returns the Index at which a table last changed.
+func (s *Snapshot) TableRevision(id schema.TableID) uint64 { return s.revisions[uint32(id)] }
+
+// IsRemoved reports whether a node was a member once and must no longer be listened to.
+func (s *Snapshot) IsRemoved(id topology.NodeID) bool {
+	if node := s.Topology.Nodes[id]; node != nil {
+		return node.State == topology.Fenced
+	}
+	return id != 0 && id <= s.LastNode
 }
 
 // Kind is a family of records, such as "role" or "sql_view". The package that owns a kind defines its values.
@@ -39,3 +71,10 @@ func (s *Snapshot) Record(kind Kind, name string) []byte {
 
 // Records returns the records of one kind by name. The caller must not change the map.
 func (s *Snapshot) Records(kind Kind) map[string]*Record { return s.records[kind] }
+
+func (s *Snapshot) recordRevision(kind Kind, name string) uint64 {
+	if record := s.records[kind][name]; record != nil {
+		return record.Revision
+	}
+	return 0
+}

@@ -24,6 +24,8 @@ const (
 	Dead NodeState = "dead"
 	// Leaving nodes hand their replicas over and are then removed.
 	Leaving NodeState = "leaving"
+	// Fenced nodes are being removed by force. No other node listens to them.
+	Fenced NodeState = "fenced"
 )
 
 // Ports are where a node listens.
