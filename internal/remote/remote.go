@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 
 	"github.com/mantodb/manto/internal/cql/client"
 )
@@ -48,8 +49,8 @@ func (n *Node) CQL(ctx context.Context) (*client.Conn, error) {
 	return conn, n.explain(n.CQLPort, err)
 }
 
-// Postgres connects to the node's Postgres port.
-func (n *Node) Postgres(ctx context.Context) (*pgconn.PgConn, error) {
+// Postgres connects to the node's Postgres port. Cancelling a query's context stops the query and keeps the connection.
+func (n *Node) Postgres(ctx context.Context, onNotice func(message string)) (*pgconn.PgConn, error) {
 	config, err := pgconn.ParseConfig("dbname=manto user=manto sslmode=disable application_name=manto")
 	if err != nil {
 		return nil, err
@@ -57,6 +58,10 @@ func (n *Node) Postgres(ctx context.Context) (*pgconn.PgConn, error) {
 	config.Host, config.Port, config.Password, config.ConnectTimeout = n.Host, n.PostgresPort, n.Password, connectTimeout
 	if n.User != "" {
 		config.User = n.User
+	}
+	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { onNotice(notice.Message) }
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: connectTimeout}
 	}
 	if config.TLSConfig, err = n.tlsConfig(); err != nil {
 		return nil, err

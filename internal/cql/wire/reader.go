@@ -2,7 +2,6 @@ package wire
 
 import (
 	"io"
-	"slices"
 
 	"github.com/mantodb/manto/internal/cqlerr"
 )
@@ -52,7 +51,7 @@ func (r *Reader) Fill() error {
 	wasFull := len(r.raw.data) == cap(r.raw.data)
 	r.raw.compact()
 	if len(r.raw.data) == cap(r.raw.data) || wasFull && cap(r.raw.data) < busyBuffer {
-		r.raw.data = slices.Grow(r.raw.data, max(idleBuffer, 2*cap(r.raw.data))-len(r.raw.data))
+		r.raw.data = append(make([]byte, 0, max(idleBuffer, 2*cap(r.raw.data))), r.raw.data...)
 	}
 	n, err := r.Source.Read(r.raw.data[len(r.raw.data):cap(r.raw.data)])
 	if r.raw.data = r.raw.data[:len(r.raw.data)+n]; n > 0 {
