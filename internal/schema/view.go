@@ -1,10 +1,74 @@
 package schema
 
+import "github.com/mantodb/manto/internal/cqltype"
+
 // View says how a table derives from its base table, which is in the same keyspace.
+//
+// A re-keyed view holds copies of base rows under another key; its columns match the base table's by name.
+// A view with a Query is computed by SQL.
 type View struct {
 	Base TableID `json:"base"`
-	// Where is the view's WHERE clause in CQL.
+	// Where is a re-keyed view's WHERE clause in CQL.
 	Where string `json:"where"`
 	// AllColumns marks SELECT *: columns added to the base table are added to the view.
 	AllColumns bool `json:"all_columns,omitempty"`
+	// GlobalIndex marks a re-keyed view that was created as an index, and that serves queries on the base table.
+	GlobalIndex bool       `json:"global_index,omitempty"`
+	Query       *ViewQuery `json:"query,omitempty"`
+	// Generation counts rebuilds. A tablet that sees it change drops what it holds of the view and starts again.
+	Generation uint32 `json:"generation,omitempty"`
+}
+
+// ViewQuery is the definition of a view in SQL, and how it is maintained.
+type ViewQuery struct {
+	// Text is the SELECT as it was written.
+	Text string `json:"text"`
+	// Projection is a SELECT without aggregates, which gives the Outputs of each base row.
+	Projection string `json:"projection"`
+	// Inputs lists the base table's columns that Projection reads.
+	Inputs  []ColumnID   `json:"inputs"`
+	Outputs []ViewOutput `json:"outputs"`
+	// Grouped marks an aggregating view.
+	Grouped bool `json:"grouped,omitempty"`
+	// Target is the table named by TO. A view with a target holds no rows itself.
+	Target *TableRef `json:"target,omitempty"`
+}
+
+// TableRef identifies a table in any keyspace.
+type TableRef struct {
+	Keyspace string  `json:"keyspace"`
+	ID       TableID `json:"id"`
+}
+
+// ViewOutput says where one column of a projection goes.
+type ViewOutput struct {
+	// Column belongs to the target, or else to the view.
+	Column    ColumnID      `json:"column"`
+	Type      *cqltype.Type `json:"type"`
+	Aggregate Aggregate     `json:"aggregate,omitempty"`
+}
+
+// Aggregate is a function that a view keeps up to date. The numbers are stored.
+type Aggregate uint8
+
+// The aggregates. All of them skip nulls, which is how FILTER works.
+const (
+	NoAggregate Aggregate = iota
+	Count
+	CountDistinct
+	Sum
+	Average
+	Minimum
+	Maximum
+)
+
+// HasTarget reports whether the view writes to another table.
+func (v *View) HasTarget() bool { return v.Query != nil && v.Query.Target != nil }
+
+// Resolve returns the table that ref identifies, or nil if it is gone.
+func (s *Schema) Resolve(ref TableRef) *Table {
+	if keyspace := s.Keyspaces[ref.Keyspace]; keyspace != nil {
+		return keyspace.TableByID(ref.ID)
+	}
+	return nil
 }
