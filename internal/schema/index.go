@@ -1,6 +1,6 @@
 package schema
 
-import "github.com/mantodb/manto/internal/cql/ast"
+import "github.com/mantodb/manto/internal/cqltype"
 
 // IndexTarget is the part of a column that an index holds.
 type IndexTarget uint8
@@ -31,7 +31,7 @@ type Index struct {
 func (i *Index) TargetCQL(table *Table) string {
 	column := table.ColumnByID(i.Column)
 	if !column.Type.IsCollection() {
-		return ast.QuoteName(column.Name)
+		return cqltype.QuoteName(column.Name)
 	}
-	return [...]string{"full", "keys", "values", "entries"}[i.Target] + "(" + ast.QuoteName(column.Name) + ")"
+	return [...]string{"full", "keys", "values", "entries"}[i.Target] + "(" + cqltype.QuoteName(column.Name) + ")"
 }

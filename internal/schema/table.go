@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/mantodb/manto/internal/cql/ast"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 )
@@ -75,8 +74,7 @@ type Table struct {
 	KeyspaceID KeyspaceID `json:"keyspace_id"`
 	Keyspace   string     `json:"keyspace"`
 	Name       string     `json:"name"`
-	// Columns is in the order of SELECT *: partition key, clustering, then static and regular columns.
-	// Each of the last two groups has its single-cell columns by name, and then its multi-cell columns by name.
+	// Columns is in the order of SELECT *: partition key, clustering, then static and regular columns by name.
 	Columns          []*Column `json:"columns"`
 	PartitionKeySize int       `json:"partition_key_size"`
 	ClusteringSize   int       `json:"clustering_size"`
@@ -118,7 +116,7 @@ func (t *Table) LookupColumn(name string) (*Column, error) {
 	if column := t.Column(name); column != nil {
 		return column, nil
 	}
-	return nil, cqlerr.Invalidf("Undefined column name %s in table %s%s", ast.QuoteName(name), t, t.SuggestColumn(name))
+	return nil, cqlerr.Invalidf("Undefined column name %s in table %s%s", cqltype.QuoteName(name), t, t.SuggestColumn(name))
 }
 
 // SuggestColumn returns the end of a message that names the column nearest to an unknown one, or "".
@@ -160,7 +158,7 @@ func (t *Table) IsCounter() bool {
 }
 
 // String returns the table's qualified name as CQL.
-func (t *Table) String() string { return ast.QuoteName(t.Keyspace) + "." + ast.QuoteName(t.Name) }
+func (t *Table) String() string { return cqltype.QuoteName(t.Keyspace) + "." + cqltype.QuoteName(t.Name) }
 
 // WithColumns returns a copy of the table that has copies of these columns, put in order.
 // Key columns keep the order in which they are given. A column whose ID is zero gets a new one.
@@ -188,12 +186,6 @@ func (t *Table) WithColumns(columns []*Column) *Table {
 func compareColumns(a, b *Column) int {
 	if a.Kind != b.Kind || a.IsKey() {
 		return cmp.Compare(a.Kind, b.Kind)
-	}
-	if a.Type.IsMultiCell() != b.Type.IsMultiCell() {
-		if a.Type.IsMultiCell() {
-			return 1
-		}
-		return -1
 	}
 	return cmp.Compare(a.Name, b.Name)
 }

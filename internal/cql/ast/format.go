@@ -3,6 +3,8 @@ package ast
 import (
 	"strconv"
 	"strings"
+
+	"github.com/mantodb/manto/internal/cqltype"
 )
 
 // writer renders trees, either as CQL that parses back or as error messages show them.
@@ -36,7 +38,7 @@ func (w *writer) put(parts ...any) {
 
 func (w *writer) name(name string) string {
 	if w.parsable {
-		return QuoteName(name)
+		return cqltype.QuoteName(name)
 	}
 	return name
 }
@@ -66,7 +68,7 @@ func (w *writer) list(opening string, elems []Expr, closing string) {
 
 func (e *Literal) write(w *writer) {
 	if e.Kind == String {
-		w.put(QuoteString(e.Text))
+		w.put(cqltype.QuoteString(e.Text))
 		return
 	}
 	w.put(e.Text)
@@ -157,7 +159,7 @@ func (t *Type) write(w *writer) {
 	case UserType:
 		w.put(w.qualified(t.Name))
 	case CustomType:
-		w.put(QuoteString(t.Name.Name))
+		w.put(cqltype.QuoteString(t.Name.Name))
 	case VectorType:
 		w.put("vector<", t.Elems[0], ", ", strconv.Itoa(t.Dimension), ">")
 	default:

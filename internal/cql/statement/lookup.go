@@ -6,6 +6,7 @@ import (
 
 	"github.com/mantodb/manto/internal/cql/ast"
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
 )
 
@@ -53,7 +54,7 @@ func (s Scope) KeyspaceAdvice(name string) string {
 		return near
 	}
 	return fmt.Sprintf(". Create it with: CREATE KEYSPACE %s WITH replication = "+
-		"{'class': 'NetworkTopologyStrategy', 'replication_factor': 3}", ast.QuoteName(name))
+		"{'class': 'NetworkTopologyStrategy', 'replication_factor': 3}", cqltype.QuoteName(name))
 }
 
 // TableAdvice returns the end of a message about a missing table. It may be empty.
