@@ -105,9 +105,10 @@ type CreateView struct {
 	Name        Name
 	IfNotExists bool
 	// Selectors is empty for *.
-	Selectors []Selector
-	Base      Name
-	Where     []Relation
+	Selectors  []Selector
+	Base       Name
+	Where      []Relation
+	HasMarkers bool
 	Layout
 }
 

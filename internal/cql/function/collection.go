@@ -4,7 +4,9 @@ import (
 	"github.com/mantodb/manto/internal/cqltype"
 )
 
-func isSetOrList(t *cqltype.Type) bool { return t.Kind == cqltype.KindSet || t.Kind == cqltype.KindList }
+func isSetOrList(t *cqltype.Type) bool {
+	return t.Kind == cqltype.KindSet || t.Kind == cqltype.KindList
+}
 
 func collectionGenerics() []*generic {
 	var (

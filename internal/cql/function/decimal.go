@@ -110,7 +110,9 @@ func stripZeros(d decimal, leastScale int64) decimal {
 	return d
 }
 
-func negated(d decimal) decimal { return decimal{Unscaled: new(big.Int).Neg(d.Unscaled), Scale: d.Scale} }
+func negated(d decimal) decimal {
+	return decimal{Unscaled: new(big.Int).Neg(d.Unscaled), Scale: d.Scale}
+}
 
 func exactSum(a, b decimal) (decimal, error) {
 	if a.Scale > b.Scale {

@@ -2,7 +2,7 @@ package function
 
 import (
 	"crypto"
-	_ "crypto/md5" //nolint:gosec // One of the digests that mask_hash offers.
+	_ "crypto/md5"  //nolint:gosec // One of the digests that mask_hash offers.
 	_ "crypto/sha1" //nolint:gosec // Likewise.
 	_ "crypto/sha256"
 	_ "crypto/sha3"

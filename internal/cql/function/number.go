@@ -31,7 +31,9 @@ func width(t *cqltype.Type) int {
 	return 8
 }
 
-func isFloat(t *cqltype.Type) bool { return t.Kind == cqltype.KindFloat || t.Kind == cqltype.KindDouble }
+func isFloat(t *cqltype.Type) bool {
+	return t.Kind == cqltype.KindFloat || t.Kind == cqltype.KindDouble
+}
 
 // encodeInteger keeps the low bytes of n, so overflow wraps.
 func encodeInteger(t *cqltype.Type, n int64) []byte { return cqltype.AppendInt(nil, n, width(t)) }
