@@ -64,6 +64,8 @@ type Request struct {
 	Now time.Time
 	// Role is the user who asks; it is empty when authentication is off.
 	Role string
+	// Allowed reports whether the role has a permission beyond the signature's needs. It is nil when authentication is off.
+	Allowed func(schema.Access) bool
 
 	// NoWait is set when the request runs on its connection's goroutine. A statement that would have to wait, or to
 	// read more than a few hundred rows, then fails with row.ErrWouldWait, having changed nothing, and is run again.
