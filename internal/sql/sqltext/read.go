@@ -181,6 +181,7 @@ func (r *reader) dollar() (Kind, error) {
 	tag := r.text[start:r.pos]
 	length := strings.Index(r.text[r.pos:], tag)
 	if length < 0 {
+		r.pos = len(r.text)
 		return End, cqlerr.Syntaxf("unterminated dollar-quoted string")
 	}
 	r.pos += length + len(tag)

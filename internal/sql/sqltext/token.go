@@ -141,25 +141,6 @@ func (ts Tokens) write(out *strings.Builder) {
 	}
 }
 
-// Statements cuts a script at its semicolons and leaves out empty statements. A CQL batch stays whole.
-func (ts Tokens) Statements() []Tokens {
-	var statements []Tokens
-	start := 0
-	for i := 0; i <= len(ts); i++ {
-		if i < len(ts) && (!ts[i].Is(";") || ts[start:i].IsBatch() && !ts[i-2:].HasPrefix("apply", "batch")) {
-			continue
-		}
-		if i > start {
-			statements = append(statements, ts[start:i:i])
-		}
-		start = i + 1
-	}
-	return statements
-}
-
-// IsBatch reports whether the list opens a CQL batch.
-func (ts Tokens) IsBatch() bool { return ts.At(0).Is("begin") && (ts.At(1).Is("batch") || ts.At(2).Is("batch")) }
-
 // QuoteName returns a name as a quoted identifier.
 func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
