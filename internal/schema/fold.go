@@ -1,0 +1,29 @@
+package schema
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
+)
+
+// Fold returns text in the form that the index compares: in lower case unless it is case_sensitive, composed if it has
+// the option normalize, and without accents if it has the option ascii.
+func (i *Index) Fold(text []byte) []byte {
+	if len(i.Options) == 0 || len(text) == 0 {
+		return text
+	}
+	if strings.EqualFold(i.Options["case_sensitive"], "false") {
+		text = bytes.ToLower(text)
+	}
+	if strings.EqualFold(i.Options["normalize"], "true") {
+		text = norm.NFC.Bytes(text)
+	}
+	if strings.EqualFold(i.Options["ascii"], "true") {
+		text, _, _ = transform.Bytes(transform.Chain(norm.NFKD, runes.Remove(runes.In(unicode.Mn))), text)
+	}
+	return text
+}
