@@ -1,0 +1,187 @@
+// Package query plans and runs SELECT.
+//
+// Plan accepts and refuses what Cassandra does, and marks with TrySQL the refusals that SQL may not share. A Select is
+// immutable and runs concurrently. It streams rows from a row.Reader through a filter, an optional grouping and the
+// selectors into the result, and holds rows back only to sort them.
+package query
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/mantodb/manto/internal/cql/ast"
+	"github.com/mantodb/manto/internal/cql/restrict"
+	"github.com/mantodb/manto/internal/cql/statement"
+	"github.com/mantodb/manto/internal/cql/term"
+	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/row"
+	"github.com/mantodb/manto/internal/schema"
+)
+
+// Select is a planned SELECT.
+type Select struct {
+	// table is the one that is read: the one named, or a global index of it.
+	table     *schema.Table
+	reader    row.Reader
+	signature statement.Signature
+	where     *restrict.Where
+	output    *output
+	// grouping is nil unless the statement has GROUP BY or an aggregate.
+	grouping *grouping
+	ordering ordering
+	distinct bool
+	// The limits are nil if they are not given.
+	limit, partitionLimit *term.Term
+
+	constants []evaluator
+	// ordinals lists the columns that are read.
+	ordinals []int
+	// showsOnlyKeys is set if nothing but the filter looks beyond the primary key.
+	showsOnlyKeys bool
+	// masks is nil unless the table has masked columns.
+	masks *masks
+}
+
+// Signature is part of statement.Statement.
+func (s *Select) Signature() *statement.Signature { return &s.signature }
+
+// Plan checks a SELECT against the schema.
+func Plan(parsed *ast.Select, scope statement.Scope, reader row.Reader) (*Select, error) {
+	table, err := scope.Table(parsed.Table)
+	if err != nil {
+		return nil, err
+	}
+	p := planner{parsed: parsed, compiler: compiler{binder: term.NewBinder(scope, table)}, Select: &Select{table: table, reader: reader}}
+	for _, step := range []func() error{
+		p.resolveSelectors, p.planWhere, p.planOutput, p.checkDistinct, p.planGrouping, p.planOrdering, p.planLimits,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	p.finish()
+	return p.Select, nil
+}
+
+// planner holds what the steps of planning hand to each other. They run in Cassandra's order, so its errors come first.
+type planner struct {
+	*Select
+	parsed      *ast.Select
+	compiler    compiler
+	selectables []*selectable
+}
+
+// beyondCQL refuses what CQL cannot express and SQL may.
+func beyondCQL(format string, args ...any) error { return orSQL(cqlerr.Invalidf(format, args...)) }
+
+// orSQL marks a refusal as one that SQL may not share.
+func orSQL(err error) error {
+	refusal, ok := errors.AsType[*cqlerr.Error](err)
+	if !ok {
+		return err
+	}
+	marked := *refusal
+	marked.TrySQL = true
+	return &marked
+}
+
+func (p *planner) resolveSelectors() error {
+	selectors := p.parsed.Selectors
+	if len(selectors) == 0 {
+		for _, column := range p.table.Columns {
+			selectors = append(selectors, ast.Selector{Expr: &ast.Column{Name: column.Name}})
+		}
+	}
+	for _, selector := range selectors {
+		resolved, err := resolve(selector.Expr, p.compiler.binder)
+		if err != nil {
+			return p.explainUnknown(err, selector.Expr)
+		}
+		p.selectables = append(p.selectables, resolved)
+	}
+	return nil
+}
+
+// explainUnknown lets SQL try table.column, which CQL reads as a field of a column that is not there.
+func (p *planner) explainUnknown(err error, expr ast.Expr) error {
+	if _, isName := expr.(*ast.Column); isName {
+		return err
+	}
+	return orSQL(err)
+}
+
+// selects reports whether the SELECT list reads a column that passes a test.
+func (p *planner) selects(test func(*schema.Column) bool) bool {
+	return slices.ContainsFunc(p.selectables, func(s *selectable) bool {
+		return s.any(func(s *selectable) bool { return s.column != nil && test(s.column) })
+	})
+}
+
+func (p *planner) planWhere() (err error) {
+	options := restrict.Options{AllowFiltering: p.parsed.AllowFiltering}
+	options.OnlyStatics = p.selects(func(c *schema.Column) bool { return c.Kind == schema.Static }) &&
+		!p.selects(func(c *schema.Column) bool { return c.Kind == schema.Clustering || c.Kind == schema.Regular })
+	if options.Nearest, err = p.resolveOrdering(); err != nil {
+		return err
+	}
+	p.where, err = restrict.Plan(p.table, p.parsed.Where, p.compiler.binder, options)
+	return err
+}
+
+func (p *planner) checkDistinct() error {
+	if p.distinct = p.parsed.Distinct; !p.distinct {
+		return nil
+	}
+	switch {
+	case p.parsed.PerPartitionLimit != nil:
+		return cqlerr.Invalidf("PER PARTITION LIMIT is not allowed with SELECT DISTINCT queries")
+	case p.where.HasClustering() || p.where.HasRegular():
+		return beyondCQL("SELECT DISTINCT with WHERE clause only supports restriction by partition key and/or static columns.")
+	}
+	for _, column := range p.compiler.columns {
+		if column.Kind != schema.PartitionKey && column.Kind != schema.Static {
+			return beyondCQL("SELECT DISTINCT queries must only request partition key columns and/or static columns (not %s)", column.Name)
+		}
+	}
+	for _, column := range p.table.PartitionKey() {
+		if p.where.IsKeyRange() && !slices.Contains(p.compiler.columns, column) {
+			return beyondCQL("SELECT DISTINCT queries must request all the partition key columns (missing %s)", column.Name)
+		}
+	}
+	return nil
+}
+
+func (p *planner) planLimits() error {
+	bind := func(bound **term.Term, expr ast.Expr, name string) (err error) {
+		if expr != nil {
+			*bound, err = p.compiler.binder.Bind(expr, term.Receiver{Name: name, Type: cqltype.Int})
+		}
+		return err
+	}
+	return cmp.Or(p.where.CheckFiltering(),
+		bind(&p.limit, p.parsed.Limit, "[limit]"), bind(&p.partitionLimit, p.parsed.PerPartitionLimit, "[per_partition_limit]"))
+}
+
+func (p *planner) finish() {
+	p.showsOnlyKeys = !slices.ContainsFunc(p.compiler.columns, func(column *schema.Column) bool { return !column.IsKey() })
+	for _, column := range p.where.FilteredColumns() {
+		p.compiler.use(column)
+	}
+	p.ordinals = []int{}
+	for _, column := range p.compiler.columns {
+		p.ordinals = append(p.ordinals, column.Ordinal)
+	}
+	slices.Sort(p.ordinals)
+	p.constants = p.compiler.constants
+
+	guarded := p.table
+	if p.table.View != nil {
+		guarded = cmp.Or(p.compiler.binder.Scope.Schema.Keyspaces[p.table.Keyspace].TableByID(p.table.View.Base), guarded)
+	}
+	p.masks = newMasks(p.table, guarded, p.where)
+	p.signature = p.compiler.binder.Signature()
+	p.signature.Columns = p.output.resultColumns(p.table)
+	p.signature.Needs = []schema.Access{{Permission: schema.Select, Keyspace: guarded.Keyspace, Table: guarded.Name}}
+}
