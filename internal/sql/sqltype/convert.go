@@ -29,18 +29,12 @@ func Name(t *cqltype.Type) string {
 	return ToCQL(t).String()
 }
 
-func failure(state, format string, args ...any) error {
-	err := cqlerr.New(cqlerr.Invalid, format, args...)
-	err.SQLState = state
-	return err
-}
-
 func mismatch(from, to *cqltype.Type) error {
-	return failure("42804", "a value of type %s cannot be converted to %s", Name(from), Name(to))
+	return cqlerr.Statef("42804", "a value of type %s cannot be converted to %s", Name(from), Name(to))
 }
 
 func outOfRange(value any, to *cqltype.Type) error {
-	return failure("22003", "%.64v is out of range for type %s", value, Name(to))
+	return cqlerr.Statef("22003", "%.64v is out of range for type %s", value, Name(to))
 }
 
 // NeedsConversion reports whether Convert may change or refuse a value.
@@ -118,7 +112,7 @@ func parse(text string, to *cqltype.Type, zone *time.Location) (value []byte, er
 		value, err = nearest.Parse(text)
 	}
 	if err != nil {
-		return nil, failure("22P02", "invalid input syntax for type %s: %v", Name(to), err)
+		return nil, cqlerr.Statef("22P02", "invalid input syntax for type %s: %v", Name(to), err)
 	}
 	return Convert(value, nearest, to, zone)
 }
@@ -200,7 +194,7 @@ func convertInstant(value []byte, from, to *cqltype.Type, zone *time.Location) (
 	if to.Kind == cqltype.KindTimestamp {
 		return cqltype.EncodeBigint(at.UnixMilli()), nil
 	} else if seconds := at.Unix(); max(seconds, -seconds) > maxNearMillis/1000 {
-		return nil, failure("22008", "the year %d is out of range for type %s", at.Year(), Name(to))
+		return nil, cqlerr.Statef("22008", "the year %d is out of range for type %s", at.Year(), Name(to))
 	}
 	if to.Kind != KindTimestampTZ {
 		at = inZone(at.In(zone), time.UTC)
@@ -227,7 +221,7 @@ func convertParts(value []byte, from, to *cqltype.Type, zone *time.Location) ([]
 		hasFields(to) && size > len(to.Elems):
 		return nil, mismatch(from, to)
 	case to.Kind == cqltype.KindVector && size != to.Dimension:
-		return nil, failure("22000", "a list of %d elements cannot be converted to %s", size, Name(to))
+		return nil, cqlerr.Statef("22000", "a list of %d elements cannot be converted to %s", size, Name(to))
 	case hasFields(to):
 		size = len(to.Elems)
 	}
@@ -236,13 +230,13 @@ func convertParts(value []byte, from, to *cqltype.Type, zone *time.Location) ([]
 		place := i
 		if from.Kind == cqltype.KindUser && to.Kind == cqltype.KindUser && !slices.Equal(from.Fields, to.Fields) {
 			if place = to.FieldIndex(from.Fields[i]); place < 0 {
-				return nil, failure("42804", "type %s has no field %s", Name(to), from.Fields[i])
+				return nil, cqlerr.Statef("42804", "type %s has no field %s", Name(to), from.Fields[i])
 			}
 		}
 		if converted[place], err = Convert(part, from.PartType(i), to.PartType(place), zone); err != nil {
 			return nil, err
 		} else if converted[place] == nil && to.Kind == cqltype.KindVector {
-			return nil, failure("22004", "%s cannot hold null", Name(to))
+			return nil, cqlerr.Statef("22004", "%s cannot hold null", Name(to))
 		}
 	}
 	return to.Pack(nil, to.Sort(converted)), nil

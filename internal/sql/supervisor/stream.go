@@ -1,0 +1,114 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/mantodb/manto/internal/sql/ipc"
+)
+
+// exitDelay is how long a request whose connection broke waits to learn how the worker ended.
+const exitDelay = 5 * time.Second
+
+var errFinished = errors.New("the query has ended")
+
+// Stream is an open request. One goroutine reads it.
+type Stream struct {
+	ipc.Reply
+
+	supervisor *Supervisor
+	process    *process
+	conn       *ipc.Conn
+	id         uint64
+	inputs     []*Input
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
+	batch      ipc.Batch
+	// scans is held for reading by each running scan.
+	scans sync.RWMutex
+}
+
+// Start sends a request and waits for its reply. Ending ctx cancels the request, which then fails with context.Cause.
+// The caller closes the stream.
+func (s *Supervisor) Start(ctx context.Context, request ipc.Request, inputs ...*Input) (*Stream, error) {
+	request.ID = s.lastID.Add(1)
+	for _, input := range inputs {
+		request.Inputs = append(request.Inputs, input.Input)
+	}
+	stream := &Stream{supervisor: s, id: request.ID, inputs: inputs}
+	if err := stream.connect(); err != nil {
+		return nil, err
+	}
+	stream.ctx, stream.cancel = context.WithCancelCause(ctx)
+	context.AfterFunc(stream.ctx, stream.conn.Close)
+	s.streams.Store(stream.id, stream)
+	err := stream.conn.Send(request)
+	if err == nil {
+		err = stream.conn.Receive(&stream.Reply)
+	}
+	if err != nil {
+		defer stream.Close()
+		return nil, stream.explain(err)
+	}
+	return stream, nil
+}
+
+// connect tries a second worker if the first turns out to have died already.
+func (s *Stream) connect() (err error) {
+	for range 2 {
+		if s.process, err = s.supervisor.running(); err != nil {
+			return err
+		}
+		if s.conn, err = s.process.link.Open(); !errors.Is(err, ipc.ErrClosed) {
+			return err
+		}
+		s.process.kill()
+	}
+	return context.Cause(s.process.alive)
+}
+
+// Call makes a request that returns no rows.
+func (s *Supervisor) Call(ctx context.Context, request ipc.Request, inputs ...*Input) (ipc.Reply, error) {
+	stream, err := s.Start(ctx, request, inputs...)
+	if err != nil {
+		return ipc.Reply{}, err
+	}
+	defer stream.Close()
+	return stream.Reply, nil
+}
+
+// Next returns some rows, which are valid until the next call, or io.EOF after the last.
+func (s *Stream) Next() (batch ipc.Batch, err error) {
+	if s.batch, err = s.conn.ReceiveBatch(s.batch); err != nil && !errors.Is(err, io.EOF) {
+		err = s.explain(err)
+	}
+	return s.batch, err
+}
+
+// explain prefers the cause of a failure to its symptom.
+func (s *Stream) explain(err error) error {
+	if errors.Is(err, ipc.ErrClosed) {
+		select {
+		case <-s.ctx.Done():
+		case <-s.process.alive.Done():
+			return context.Cause(s.process.alive)
+		case <-time.After(exitDelay):
+		}
+	}
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return err
+}
+
+// Close cancels what is left of the request, and returns when none of its inputs is being read.
+func (s *Stream) Close() {
+	s.cancel(errFinished)
+	s.supervisor.streams.Delete(s.id)
+	s.scans.Lock()
+	defer s.scans.Unlock()
+	s.inputs = nil
+}
