@@ -41,7 +41,8 @@ type Select struct {
 	// showsOnlyKeys is set if nothing but the filter looks beyond the primary key.
 	showsOnlyKeys bool
 	// masks is nil unless the table has masked columns.
-	masks *masks
+	masks           *masks
+	tableAggregates []Aggregate
 }
 
 // Signature is part of statement.Statement.
@@ -53,15 +54,16 @@ func Plan(parsed *ast.Select, scope statement.Scope, reader row.Reader) (*Select
 	if err != nil {
 		return nil, err
 	}
-	p := planner{parsed: parsed, compiler: compiler{binder: term.NewBinder(scope, table)}, Select: &Select{table: table, reader: reader}}
-	for _, step := range []func() error{
-		p.resolveSelectors, p.planWhere, p.planOutput, p.checkDistinct, p.planGrouping, p.planOrdering, p.planLimits,
-	} {
-		if err := step(); err != nil {
-			return nil, err
+	p := newPlanner(parsed, scope, table, reader)
+	err = p.plan()
+	if len(parsed.Where) > 0 && wouldScan(p.Select, err) {
+		if indexed := planOnGlobalIndex(parsed, scope, table, reader); indexed != nil {
+			return indexed, nil
 		}
 	}
-	p.finish()
+	if err != nil {
+		return nil, err
+	}
 	return p.Select, nil
 }
 
@@ -71,6 +73,27 @@ type planner struct {
 	parsed      *ast.Select
 	compiler    compiler
 	selectables []*selectable
+	// named is the table after FROM.
+	named *schema.Table
+}
+
+func newPlanner(parsed *ast.Select, scope statement.Scope, table *schema.Table, reader row.Reader) *planner {
+	return &planner{
+		Select: &Select{table: table, reader: reader}, parsed: parsed, named: table,
+		compiler: compiler{binder: term.NewBinder(scope, table)},
+	}
+}
+
+func (p *planner) plan() error {
+	for _, step := range []func() error{
+		p.resolveSelectors, p.planWhere, p.planOutput, p.checkDistinct, p.planGrouping, p.planOrdering, p.planLimits,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	p.finish()
+	return nil
 }
 
 // beyondCQL refuses what CQL cannot express and SQL may.
@@ -90,7 +113,7 @@ func orSQL(err error) error {
 func (p *planner) resolveSelectors() error {
 	selectors := p.parsed.Selectors
 	if len(selectors) == 0 {
-		for _, column := range p.table.Columns {
+		for _, column := range p.named.Columns {
 			selectors = append(selectors, ast.Selector{Expr: &ast.Column{Name: column.Name}})
 		}
 	}
@@ -182,6 +205,10 @@ func (p *planner) finish() {
 	}
 	p.masks = newMasks(p.table, guarded, p.where)
 	p.signature = p.compiler.binder.Signature()
-	p.signature.Columns = p.output.resultColumns(p.table)
+	p.signature.Columns = p.output.resultColumns(p.named)
+	for i := range p.signature.Params {
+		p.signature.Params[i].Table = p.named.Name
+	}
 	p.signature.Needs = []schema.Access{{Permission: schema.Select, Keyspace: guarded.Keyspace, Table: guarded.Name}}
+	p.tableAggregates = p.findTableAggregates()
 }

@@ -131,7 +131,9 @@ func errNull(column *schema.Column) error {
 	return cqlerr.Invalidf("Invalid null value in condition for column %s", column.Name)
 }
 
-func joinNames(columns []*schema.Column) string { return strings.Join(schema.ColumnNames(columns), ", ") }
+func joinNames(columns []*schema.Column) string {
+	return strings.Join(schema.ColumnNames(columns), ", ")
+}
 
 // merge returns the restriction that means both r and a later one that shares a column with it.
 func (r *restriction) merge(later *restriction) (*restriction, error) {

@@ -22,7 +22,9 @@ type slicer struct {
 	left, right  []byte
 }
 
-func (s *slicer) reset(table *schema.Table) { s.table, s.values, s.slices = table, s.values[:0], s.slices[:0] }
+func (s *slicer) reset(table *schema.Table) {
+	s.table, s.values, s.slices = table, s.values[:0], s.slices[:0]
+}
 
 // under returns the slice of all rows whose clustering keys begin with a prefix.
 func under(prefix [][]byte) row.Slice {

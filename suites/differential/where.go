@@ -1,0 +1,160 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/schema"
+)
+
+// clause collects the relations of a WHERE clause, most of them aimed at one row.
+type clause struct {
+	*generator
+	table     *schema.Table
+	target    []value
+	relations []string
+}
+
+func (g *generator) newClause(table *schema.Table) *clause {
+	return &clause{generator: g, table: table, target: pick(g, g.rows...)}
+}
+
+func (c *clause) String() string {
+	if len(c.relations) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(c.relations, " AND ")
+}
+
+func (c *clause) add(relation string) { c.relations = append(c.relations, relation) }
+
+// valueIn returns a likely value of a column: if it is of the base table's key, mostly the one that a given row has.
+func (g *generator) valueIn(row []value, column *schema.Column) value {
+	if base := g.table.Column(column.Name); base != nil && base.IsKey() && !g.oneIn(12) {
+		return row[base.Ordinal]
+	}
+	return g.value(column.Type)
+}
+
+func (c *clause) anyValue(column *schema.Column) value {
+	return c.valueIn(pick(c.generator, c.rows...), column)
+}
+
+// equalities restricts each column by = or IN.
+func (c *clause) equalities(columns []*schema.Column, inOneIn int) {
+	for _, column := range columns {
+		switch {
+		case c.slips():
+			c.arbitrary(pick(c.generator, c.table.Columns...))
+		case c.oneIn(inOneIn):
+			c.add(nameOf(column) + " IN " + c.list(column.Type, func() value { return c.anyValue(column) }))
+		default:
+			c.add(nameOf(column) + " = " + c.termOf(column.Type, c.valueIn(c.target, column)))
+		}
+	}
+}
+
+// inequalities gives one or both ends of an interval.
+func (c *clause) inequalities(relation func(operator string) string) {
+	for _, operators := range pick(c.generator, [][]string{{">", ">="}}, [][]string{{"<", "<="}}, [][]string{{">", ">="}, {"<", "<="}}) {
+		c.add(relation(" " + pick(c.generator, operators...) + " "))
+	}
+}
+
+func (c *clause) interval(column *schema.Column) {
+	c.inequalities(func(operator string) string {
+		return nameOf(column) + operator + c.termOf(column.Type, c.anyValue(column))
+	})
+}
+
+// tuple returns values for several columns.
+func (c *clause) tuple(columns []*schema.Column) string {
+	row := pick(c.generator, c.rows...)
+	if !c.step.prepared || c.oneIn(2) {
+		return "(" + join(columns, ", ", func(column *schema.Column) string { return c.termOf(column.Type, c.valueIn(row, column)) }) + ")"
+	}
+	var packed []byte
+	for _, column := range columns {
+		packed = cqltype.AppendElement(packed, c.valueIn(row, column).encoded)
+	}
+	return c.bind(packed)
+}
+
+// clustering restricts some first clustering columns, and perhaps the next by an interval or a multi-column relation.
+func (c *clause) clustering() {
+	columns := c.table.Clustering()
+	fixed := min(c.IntN(len(columns)+1), c.IntN(len(columns)+2))
+	c.equalities(columns[:fixed], 5)
+	if columns = columns[fixed:]; len(columns) == 0 {
+		return
+	}
+	run := func() (string, []*schema.Column) {
+		run := columns[:1+c.IntN(len(columns))]
+		return "(" + join(run, ", ", nameOf) + ")", run
+	}
+	switch names, tied := run(); c.IntN(8) {
+	case 0, 1:
+		c.interval(columns[0])
+	case 2, 3:
+		c.inequalities(func(operator string) string {
+			names, tied := run()
+			return names + operator + c.tuple(tied)
+		})
+	case 4:
+		c.add(names + " = " + c.tuple(tied))
+	case 5:
+		c.add(names + " IN (" + c.repeat(3, ", ", func() string { return c.tuple(tied) }) + ")")
+	}
+}
+
+func (c *clause) tokens() {
+	key := c.table.PartitionKey()
+	left := "token(" + join(key, ", ", nameOf) + ")"
+	right := func() string {
+		if c.oneIn(2) {
+			return pick(c.generator, "0", "-9223372036854775808", "9223372036854775807", "4611686018427387904", "-4611686018427387904")
+		}
+		row := pick(c.generator, c.rows...)
+		return "token(" + join(key, ", ", func(column *schema.Column) string { return c.termOf(column.Type, c.valueIn(row, column)) }) + ")"
+	}
+	if c.oneIn(5) {
+		c.add(left + " = " + right())
+		return
+	}
+	c.inequalities(func(operator string) string { return left + operator + right() })
+}
+
+// arbitrary restricts a column in any way that suits its type, whatever its place in the key.
+func (c *clause) arbitrary(column *schema.Column) {
+	t, name := column.Type, nameOf(column)
+	switch {
+	case c.slips():
+		c.add(name + pick(c.generator, " CONTAINS ", " CONTAINS KEY ", " != ", " LIKE ", " = ", " > ") + c.value(t).literal)
+	case t.Kind == cqltype.KindMap && c.oneIn(3):
+		c.add(name + " CONTAINS KEY " + c.term(t.Elems[0]))
+	case t.Kind == cqltype.KindMap && c.oneIn(2):
+		c.add(name + "[" + c.term(t.Elems[0]) + "] = " + c.term(t.Elems[1]))
+	case t.IsCollection() && (t.IsMultiCell() || c.oneIn(2)):
+		c.add(name + " CONTAINS " + c.term(t.Elems[len(t.Elems)-1]))
+	case c.oneIn(3):
+		c.interval(column)
+	case c.oneIn(6):
+		c.add(name + " IN " + c.list(t, func() value { return c.anyValue(column) }))
+	default:
+		c.add(name + " = " + c.termOf(t, c.anyValue(column)))
+	}
+}
+
+// filters adds restrictions that need an index or ALLOW FILTERING.
+func (c *clause) filters() {
+	columns := slices.DeleteFunc(slices.Clone(c.table.Columns), func(column *schema.Column) bool {
+		return !slices.ContainsFunc(c.table.Indexes, func(index *schema.Index) bool { return index.Column == column.ID })
+	})
+	if len(columns) == 0 || c.oneIn(3) {
+		columns = c.table.Columns
+	}
+	for _, column := range c.some(pick(c.generator, 1, 1, 2), columns) {
+		c.arbitrary(column)
+	}
+}
