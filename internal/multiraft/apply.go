@@ -8,7 +8,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
-	"github.com/mantodb/manto/internal/fields"
+	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
 )
 
@@ -57,6 +57,10 @@ func (g *Group) applyNext(scratch *Entry) (more bool, err error) {
 	for _, response := range run.Responses {
 		_ = g.raw.Step(response) // Raft accepts all its own messages.
 	}
+	if summons := g.summons; summons != nil {
+		g.summons = nil
+		g.step(summons)
+	}
 	g.advance()
 	return len(g.toApply) > 0, nil
 }
@@ -93,8 +97,8 @@ func (e *Entry) decode(data []byte) error {
 		return fmt.Errorf("the entry has format version %d, and this program reads only %d", data[0], entryVersion)
 	}
 	e.TimeMicros = int64(binary.LittleEndian.Uint64(data[1:]))
-	r := fields.NewReader(data[entryHeaderBytes:])
-	for len(r.Rest()) > 0 {
+	r := codec.NewDecoder(data[entryHeaderBytes:])
+	for r.More() {
 		e.Commands, e.Results = append(e.Commands, r.Bytes()), append(e.Results, Result{})
 	}
 	return r.Err()
@@ -105,7 +109,7 @@ func (g *Group) markApplied(entry *raftpb.Entry) (proposed *batch) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.applied.Store(entry.GetIndex())
-	g.appliedTerm = entry.GetTerm()
+	g.appliedTerm, g.timers.stalled = entry.GetTerm(), 0
 	if g.IsLeader() && g.appliedTerm == g.term && !g.settled.Swap(true) {
 		g.requestBarrier()
 	}
@@ -126,10 +130,10 @@ func (g *Group) markApplied(entry *raftpb.Entry) (proposed *batch) {
 	return proposed
 }
 
-// Fork durably writes the first state of a new group with the same members, whose state machine starts at an index.
+// Fork durably writes the first state of a new group with the same members, whose state machine starts at FirstIndex.
 // Apply calls it before it stores that state machine. It fails with ErrRemoved if this node has deleted that group.
-func (g *Group) Fork(child topology.TabletID, index uint64) error {
-	if err := g.host.storage(child).found(index, g.members.Load()); err != nil {
+func (g *Group) Fork(child topology.TabletID) error {
+	if err := g.host.storage(child).found(g.members.Load()); err != nil {
 		return err
 	}
 	return g.host.log.Sync()

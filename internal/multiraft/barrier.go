@@ -38,8 +38,10 @@ type barriers struct {
 }
 
 func (b *barriers) isIdle() bool {
-	return b.gathering == nil && b.asking == nil && len(b.applying) == 0
+	return b.gathering == nil && b.asking == nil && !slices.ContainsFunc(b.applying, (*round).expires)
 }
+
+func (r *round) expires() bool { return r.ticksLeft > 0 }
 
 // IsCurrent reports that the state machine holds every acknowledged command, which only a sole voter knows unasked.
 func (g *Group) IsCurrent() bool { return g.sole.Load() && g.settled.Load() }
@@ -48,6 +50,9 @@ func (g *Group) IsCurrent() bool { return g.sole.Load() && g.settled.Load() }
 func (g *Group) HasAppliedReceived() bool {
 	return g.settled.Load() || !g.sole.Load() && g.Applied() >= g.commit.Load()
 }
+
+// IsBehind reports that this node is so far behind its group that readers are better served elsewhere.
+func (g *Group) IsBehind() bool { return g.Applied() < g.missed.Load() && !g.IsLeader() }
 
 // CatchUp waits until this node has applied what it knows to be committed. It needs no other node.
 func (g *Group) CatchUp(ctx context.Context) error {
@@ -94,7 +99,7 @@ func (g *Group) WaitApplied(ctx context.Context, index uint64) error {
 		return nil
 	}
 	applying := g.barriers.applying
-	i := slices.IndexFunc(applying, func(r *round) bool { return r.index == index && r.ticksLeft < 0 })
+	i := slices.IndexFunc(applying, func(r *round) bool { return r.index == index && !r.expires() })
 	if i < 0 {
 		i, applying = len(applying), append(applying, &round{done: make(chan struct{}), index: index, ticksLeft: -1})
 		g.barriers.applying = applying
@@ -150,7 +155,13 @@ func (g *Group) releaseBarriers() {
 
 func (g *Group) tickBarriers() {
 	b := &g.barriers
-	b.applying = slices.DeleteFunc(b.applying, (*round).expire)
+	b.applying = slices.DeleteFunc(b.applying, func(r *round) bool {
+		expired := r.expire()
+		if expired {
+			g.missed.Store(r.index)
+		}
+		return expired
+	})
 	if b.asking == nil {
 		return
 	}

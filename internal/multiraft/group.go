@@ -38,6 +38,8 @@ type Group struct {
 
 	// These are written under mu, and read without it.
 	leader, commit, applied atomic.Uint64
+	// missed is an index that readers waited for in vain.
+	missed atomic.Uint64
 	// settled is set on a leader that has applied an entry of its own term, and so every acknowledged command.
 	settled atomic.Bool
 	// sole is set while this node is the only voter.
@@ -66,6 +68,8 @@ type Group struct {
 	timers         timers
 	transfers      map[uint64]*transfer
 	changed        chan struct{}
+	// summons is a leader's request to take over, which waits until all that is committed is applied.
+	summons *raftpb.Message
 }
 
 func newGroup(h *Host, id topology.TabletID, machine StateMachine) *Group {

@@ -135,7 +135,7 @@ func (h *Host) Found(id topology.TabletID, founders []topology.NodeID) error {
 	for _, node := range founders {
 		members.Voters = append(members.Voters, uint64(node))
 	}
-	return h.storage(id).found(FirstIndex, members)
+	return h.storage(id).found(members)
 }
 
 // Sync makes the log durable.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/mantodb/manto/internal/fields"
+	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
 	"github.com/mantodb/manto/internal/transport"
 )
@@ -48,14 +48,14 @@ func (s *snapshots) receive(_ context.Context, _ topology.NodeID, stream transpo
 	if err != nil {
 		return err
 	}
-	r := fields.NewReader(offer)
-	id, leaderCut := topology.TabletID(r.Number()), r.Number()
+	r := codec.NewDecoder(offer)
+	id, leaderCut := topology.TabletID(r.Uvarint()), r.Uvarint()
 	snapshot, err := readSnapshotID(&r)
 	if err != nil {
 		return err
 	}
 	if g := s.host.group(id); g != nil && g.Applied() >= leaderCut {
-		return stream.Send(fields.AppendNumbers(nil, g.Applied()))
+		return stream.Send(codec.AppendUvarints(nil, g.Applied()))
 	}
 	receiver, err := s.reserve(id)
 	if err != nil {
@@ -67,7 +67,7 @@ func (s *snapshots) receive(_ context.Context, _ topology.NodeID, stream transpo
 		return err
 	}
 	defer incoming.Close()
-	if err := stream.Send(fields.AppendNumbers(nil, 0)); err != nil {
+	if err := stream.Send(codec.AppendUvarints(nil, 0)); err != nil {
 		return err
 	}
 	if err := incoming.Stage(&chunkReader{stream: stream}); err != nil {
@@ -79,7 +79,7 @@ func (s *snapshots) receive(_ context.Context, _ topology.NodeID, stream transpo
 	if err := s.host.log.Sync(); err != nil {
 		return err
 	}
-	return stream.Send(fields.AppendNumbers(nil, snapshot.Index))
+	return stream.Send(codec.AppendUvarints(nil, snapshot.Index))
 }
 
 // install replaces a group's state machine. The log follows when the group is loaded, now or after a crash.

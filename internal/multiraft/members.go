@@ -19,9 +19,9 @@ type Status struct {
 	Leader                topology.NodeID
 	Term, Commit, Applied uint64
 	LastIndex, LastTerm   uint64
-	// Members is what the group is changing to, if Joint is set.
-	Members topology.Members
-	Joint   bool
+	// While the voters change, Members has the new ones and Outgoing the old, and both need a majority.
+	Members  topology.Members
+	Outgoing []topology.NodeID
 	// Match is, on the leader, the last entry that each member has synced.
 	Match map[topology.NodeID]uint64
 }
@@ -36,7 +36,7 @@ func (g *Group) Status() Status {
 	last := g.storage.Last()
 	status := Status{
 		Leader: g.Leader(), Term: g.term, Commit: g.commit.Load(), Applied: g.Applied(), LastIndex: last.Index, LastTerm: last.Term,
-		Members: g.Members(), Joint: g.isJoint(),
+		Members: g.Members(), Outgoing: nodeIDs(g.members.Load().GetVotersOutgoing()),
 	}
 	if g.IsLeader() {
 		status.Match = g.matches()

@@ -4,7 +4,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/mantodb/manto/internal/fields"
+	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
 )
 
@@ -19,6 +19,8 @@ const (
 	wakeMessage
 	// missingMessage tells a leader that the node has no member of the group.
 	missingMessage
+	// declineMessage tells a leader that the node is about to stop, and will not take over.
+	declineMessage
 )
 
 const (
@@ -32,15 +34,15 @@ func (g *Group) send(kind messageKind, message *raftpb.Message) { g.host.send(g.
 // send may lose the message, which Raft makes up for.
 func (h *Host) send(id topology.TabletID, kind messageKind, message *raftpb.Message) {
 	h.mailbox.Send(topology.NodeID(message.GetTo()), func(buffer []byte) []byte {
-		buffer = fields.AppendNumbers(buffer, uint64(kind), uint64(id))
+		buffer = codec.AppendUvarints(buffer, uint64(kind), uint64(id))
 		buffer, _ = proto.MarshalOptions{}.MarshalAppend(buffer, message) // Numbers and bytes always marshal.
 		return buffer
 	})
 }
 
 func (h *Host) receive(from topology.NodeID, encoded []byte) {
-	r := fields.NewReader(encoded)
-	kind, id, message := messageKind(r.Number()), topology.TabletID(r.Number()), &raftpb.Message{}
+	r := codec.NewDecoder(encoded)
+	kind, id, message := messageKind(r.Uvarint()), topology.TabletID(r.Uvarint()), &raftpb.Message{}
 	if err := proto.Unmarshal(r.Rest(), message); err != nil || r.Err() != nil {
 		h.config.Logger.Error("dropped a malformed Raft message", "node", from)
 		return
@@ -90,6 +92,11 @@ func (g *Group) receive(kind messageKind, message *raftpb.Message) bool {
 		}
 	case missingMessage:
 		g.memberIsMissing(message.GetFrom())
+	case declineMessage:
+		if g.IsLeader() && g.raw.BasicStatus().LeadTransferee == message.GetFrom() {
+			g.raw.TransferLeader(g.self())
+			g.host.writer.propose(g)
+		}
 	}
 	g.advance()
 	return true
@@ -121,6 +128,12 @@ func (g *Group) step(message *raftpb.Message) {
 		}
 	case raftpb.MsgTimeoutNow:
 		if g.host.isLeaving() {
+			g.send(declineMessage, &raftpb.Message{To: message.From})
+			return
+		}
+		// Raft ignores it while a change of members is unapplied, which is just when a leader that leaves sends it.
+		if status := g.raw.BasicStatus(); status.Applied < status.GetCommit() {
+			g.summons = message
 			return
 		}
 	}

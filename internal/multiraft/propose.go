@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mantodb/manto/internal/fields"
+	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
 	"github.com/mantodb/manto/internal/transport"
 )
@@ -107,7 +107,7 @@ func (g *Group) Submit(command []byte, completion Completion) error {
 	}
 	b := q.batches[len(q.batches)-1]
 	size := len(b.data)
-	b.data, b.completions = fields.AppendBytes(b.data, command), append(b.completions, completion)
+	b.data, b.completions = codec.AppendBytes(b.data, command), append(b.completions, completion)
 	q.bytes += len(b.data) - size
 	q.mu.Unlock()
 	if count == 0 {
@@ -165,13 +165,8 @@ func (w *waiter) Applied(index uint64, result Result) {
 	close(w.done)
 }
 
-// Execute proposes a command on the leader, and waits for its result.
-func (g *Group) Execute(ctx context.Context, command []byte) ([]byte, error) {
-	_, value, err := g.execute(ctx, command)
-	return value, err
-}
-
-func (g *Group) execute(ctx context.Context, command []byte) (index uint64, value []byte, err error) {
+// SubmitAndWait is Submit for a caller that can block.
+func (g *Group) SubmitAndWait(ctx context.Context, command []byte) (index uint64, value []byte, err error) {
 	w := &waiter{done: make(chan struct{})}
 	if err := g.Submit(command, w); err != nil {
 		return 0, nil, err
@@ -184,9 +179,9 @@ func (g *Group) execute(ctx context.Context, command []byte) (index uint64, valu
 	}
 }
 
-// Propose is Execute for any member. It waits for a leader, and returns when this node too has applied the command.
+// Propose is SubmitAndWait for any member. It waits for a leader, and returns when this node too has applied the command.
 func (g *Group) Propose(ctx context.Context, command []byte) ([]byte, error) {
-	request := append(fields.AppendNumbers(nil, uint64(g.id)), command...)
+	request := append(codec.AppendUvarints(nil, uint64(g.id)), command...)
 	for {
 		leader := g.Leader()
 		if leader == 0 && g.sole.Load() {
@@ -195,8 +190,8 @@ func (g *Group) Propose(ctx context.Context, command []byte) ([]byte, error) {
 		if leader != 0 && g.host.isUp(uint64(leader)) {
 			reply, err := g.host.config.Transport.Call(ctx, leader, proposeService, request)
 			if err == nil {
-				r := fields.NewReader(reply)
-				if err := g.WaitApplied(ctx, r.Number()); err != nil {
+				r := codec.NewDecoder(reply)
+				if err := g.WaitApplied(ctx, r.Uvarint()); err != nil {
 					return nil, err
 				}
 				return r.Rest(), r.Err()
@@ -222,11 +217,11 @@ func (g *Group) pause(ctx context.Context, duration time.Duration) error {
 }
 
 func (h *Host) serveProposal(ctx context.Context, _ topology.NodeID, request []byte) ([]byte, error) {
-	r := fields.NewReader(request)
-	g := h.group(topology.TabletID(r.Number()))
+	r := codec.NewDecoder(request)
+	g := h.group(topology.TabletID(r.Uvarint()))
 	if g == nil {
 		return nil, ErrNotLeader
 	}
-	index, value, err := g.execute(ctx, r.Rest())
-	return append(fields.AppendNumbers(nil, index), value...), err
+	index, value, err := g.SubmitAndWait(ctx, r.Rest())
+	return append(codec.AppendUvarints(nil, index), value...), err
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/mantodb/manto/internal/fields"
 	"github.com/mantodb/manto/internal/raftlog"
+	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
 )
 
@@ -23,9 +23,9 @@ const imageVersion = 1
 
 // Resident is a small state machine that lives in memory. The host stores its image. No two calls overlap.
 type Resident interface {
-	// Apply must be deterministic.
-	Apply(index uint64, command []byte) (result []byte)
-	Marshal() []byte
+	// Apply must be deterministic. A refusal belongs in the result: an error stops the node.
+	Apply(index uint64, command []byte) (result []byte, err error)
+	Marshal() ([]byte, error)
 	// Restore replaces the state with one that Marshal returned.
 	Restore(index uint64, state []byte) error
 }
@@ -71,7 +71,10 @@ func (r *resident) Apply(entry *Entry) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, command := range entry.Commands {
-		entry.Results[i].Value = r.machine.Apply(entry.Index, command)
+		var err error
+		if entry.Results[i].Value, err = r.machine.Apply(entry.Index, command); err != nil {
+			return err
+		}
 	}
 	r.applied = entry.Index
 	return nil
@@ -83,18 +86,24 @@ func (r *resident) Persist(index uint64) error {
 	if index <= r.durable {
 		return nil
 	}
-	return r.save(r.image())
+	image, err := r.image()
+	if err != nil {
+		return err
+	}
+	return r.save(image)
 }
 
 func (r *resident) Snapshot() (Snapshot, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return imageSnapshot{bytes.NewReader(r.image())}, nil
+	image, err := r.image()
+	return imageSnapshot{bytes.NewReader(image)}, err
 }
 
-func (r *resident) image() []byte {
-	image := append(fields.AppendNumbers(nil, imageVersion, r.applied), r.machine.Marshal()...)
-	return binary.LittleEndian.AppendUint32(image, crc32.ChecksumIEEE(image))
+func (r *resident) image() ([]byte, error) {
+	state, err := r.machine.Marshal()
+	image := append(codec.AppendUvarints(nil, imageVersion, r.applied), state...)
+	return binary.LittleEndian.AppendUint32(image, crc32.ChecksumIEEE(image)), err
 }
 
 func (r *resident) restore(image []byte) error {
@@ -102,11 +111,11 @@ func (r *resident) restore(image []byte) error {
 	if end < 0 || crc32.ChecksumIEEE(image[:end]) != binary.LittleEndian.Uint32(image[end:]) {
 		return fmt.Errorf("%w: bad checksum", raftlog.ErrCorrupt)
 	}
-	content := fields.NewReader(image[:end])
-	if version := content.Number(); version != imageVersion {
+	content := codec.NewDecoder(image[:end])
+	if version := content.Uvarint(); version != imageVersion {
 		return fmt.Errorf("the image has format version %d, and this program reads only %d", version, imageVersion)
 	}
-	r.applied = content.Number()
+	r.applied = content.Uvarint()
 	return r.machine.Restore(r.applied, content.Rest())
 }
 

@@ -13,8 +13,8 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"golang.org/x/time/rate"
 
-	"github.com/mantodb/manto/internal/fields"
 	"github.com/mantodb/manto/internal/raftlog"
+	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
 	"github.com/mantodb/manto/internal/transport"
 )
@@ -120,7 +120,7 @@ func (g *Group) takeSnapshot(member uint64, t *transfer) (Snapshot, []byte, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	return snapshot, append(id.append(fields.AppendNumbers(nil, uint64(g.id), cut)), snapshot.Header()...), nil
+	return snapshot, append(id.append(codec.AppendUvarints(nil, uint64(g.id), cut)), snapshot.Header()...), nil
 }
 
 func (s *snapshots) send(g *Group, member uint64, t *transfer) (index uint64, err error) {
@@ -181,8 +181,8 @@ func (s *snapshots) sendChunks(ctx context.Context, snapshot Snapshot, stream tr
 
 func receiveIndex(stream transport.Stream) (uint64, error) {
 	answer, err := stream.Recv()
-	r := fields.NewReader(answer)
-	index := r.Number()
+	r := codec.NewDecoder(answer)
+	index := r.Uvarint()
 	return index, cmp.Or(err, r.Err())
 }
 

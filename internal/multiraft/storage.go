@@ -8,8 +8,8 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/mantodb/manto/internal/fields"
 	"github.com/mantodb/manto/internal/raftlog"
+	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
 )
 
@@ -40,20 +40,20 @@ type record struct {
 
 func (m membership) append(buffer []byte) []byte {
 	nodes, _ := proto.Marshal(m.nodes) // Lists of numbers always marshal.
-	return fields.AppendBytes(fields.AppendNumbers(buffer, m.index), nodes)
+	return codec.AppendBytes(codec.AppendUvarints(buffer, m.index), nodes)
 }
 
 func (s snapshotID) append(buffer []byte) []byte {
-	return s.members.append(fields.AppendNumbers(buffer, s.Index, s.Term))
+	return s.members.append(codec.AppendUvarints(buffer, s.Index, s.Term))
 }
 
-func readMembership(r *fields.Reader) (membership, error) {
-	m := membership{r.Number(), &raftpb.ConfState{}}
+func readMembership(r *codec.Decoder) (membership, error) {
+	m := membership{r.Uvarint(), &raftpb.ConfState{}}
 	return m, errors.Join(proto.Unmarshal(r.Bytes(), m.nodes), r.Err())
 }
 
-func readSnapshotID(r *fields.Reader) (s snapshotID, err error) {
-	s.Index, s.Term = r.Number(), r.Number()
+func readSnapshotID(r *codec.Decoder) (s snapshotID, err error) {
+	s.Index, s.Term = r.Uvarint(), r.Uvarint()
 	s.members, err = readMembership(r)
 	return s, err
 }
@@ -63,15 +63,15 @@ func (r record) encode() []byte {
 	if r.removed {
 		removed = 1
 	}
-	return r.incoming.append(r.members.append(fields.AppendNumbers(nil, removed)))
+	return r.incoming.append(r.members.append(codec.AppendUvarints(nil, removed)))
 }
 
 func decodeRecord(encoded []byte) (record, error) {
 	if len(encoded) == 0 {
 		return record{}, nil
 	}
-	r := fields.NewReader(encoded)
-	removed := r.Number() == 1
+	r := codec.NewDecoder(encoded)
+	removed := r.Uvarint() == 1
 	members, membersErr := readMembership(&r)
 	incoming, incomingErr := readSnapshotID(&r)
 	return record{members, removed, incoming}, errors.Join(membersErr, incomingErr)
@@ -94,12 +94,12 @@ func (h *Host) storage(id topology.TabletID) *storage {
 func (s *storage) exists() bool { return len(s.members.nodes.GetVoters()) > 0 }
 
 // found leaves an existing log alone, because a split is replayed after a crash, when the new group may have voted.
-func (s *storage) found(index uint64, members *raftpb.ConfState) error {
+func (s *storage) found(members *raftpb.ConfState) error {
 	if s.removed {
 		return ErrRemoved
 	}
 	if s.err == nil && !s.exists() {
-		s.adopt(snapshotID{raftlog.EntryID{Index: index, Term: firstTerm}, membership{index, members}})
+		s.adopt(snapshotID{raftlog.EntryID{Index: FirstIndex, Term: firstTerm}, membership{FirstIndex, members}})
 	}
 	return s.err
 }

@@ -21,6 +21,8 @@ const (
 	// A follower that is awake asks after a silent leader every nudgeTicks, and gives up on it after silenceTicks.
 	nudgeTicks   = 4
 	silenceTicks = 15
+	// stallTicks without a commit make a leader give up on the commands that wait.
+	stallTicks = 50
 	// idleTicks without work send a group to sleep.
 	idleTicks = 3
 	// Voters take turns to campaign, turnTicks apart. A failed campaign is repeated after retryTicks or more.
@@ -37,6 +39,8 @@ type timers struct {
 	dismissed bool
 	// idle counts from the last work, and silence from the leader's last word.
 	idle, silence int
+	// stalled counts while proposals wait and none is applied.
+	stalled int
 	// campaignIn counts down while there is no leader, and campaigns counts the attempts since there was one.
 	campaignIn, campaigns int
 	// evictable is what was applied by the last tick. Other members have had time to fetch it from memory.
@@ -140,6 +144,11 @@ func (g *Group) tick() {
 func (g *Group) tickLeader() bool {
 	if !g.isIdleLeader() {
 		g.raw.Tick()
+		if len(g.proposed) > 0 {
+			if g.timers.stalled++; g.timers.stalled%stallTicks == 0 {
+				g.abandonProposals(g.commit.Load())
+			}
+		}
 		if !g.queue.isEmpty() {
 			g.host.writer.propose(g) // A transfer of leadership that held them back may have timed out.
 		}

@@ -84,6 +84,13 @@ func (l *Log) Group(id GroupID) *Group {
 	return l.group(id)
 }
 
+// Groups returns the ids of all groups, in order.
+func (l *Log) Groups() []GroupID {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Sorted(maps.Keys(l.groups))
+}
+
 func (l *Log) group(id GroupID) *Group {
 	g := l.groups[id]
 	if g == nil {

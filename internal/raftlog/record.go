@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mantodb/manto/internal/fields"
+	"github.com/mantodb/manto/internal/row/codec"
 )
 
 // The kinds of record in a frame.
@@ -15,30 +15,30 @@ const (
 )
 
 func appendState(frame []byte, id GroupID, s State) []byte {
-	frame = fields.AppendNumbers(frame, stateRecord, uint64(id), s.Term, s.Vote, s.Commit, s.Cut.Index, s.Cut.Term)
-	return fields.AppendBytes(frame, s.Extra)
+	frame = codec.AppendUvarints(frame, stateRecord, uint64(id), s.Term, s.Vote, s.Commit, s.Cut.Index, s.Cut.Term)
+	return codec.AppendBytes(frame, s.Extra)
 }
 
 func appendEntry(frame []byte, id GroupID, e Entry) []byte {
-	return fields.AppendBytes(fields.AppendNumbers(frame, entryRecord, uint64(id), e.Index, e.Term, uint64(e.Type)), e.Data)
+	return codec.AppendBytes(codec.AppendUvarints(frame, entryRecord, uint64(id), e.Index, e.Term, uint64(e.Type)), e.Data)
 }
 
 func appendClear(frame []byte, id GroupID) []byte {
-	return fields.AppendNumbers(frame, clearRecord, uint64(id))
+	return codec.AppendUvarints(frame, clearRecord, uint64(id))
 }
 
 // replayFrame applies the records of a frame whose payload ends at the given position.
 func (l *Log) replayFrame(payload []byte, end position) error {
-	for r := fields.NewReader(payload); len(r.Rest()) > 0; {
-		kind, g := r.Number(), l.group(GroupID(r.Number()))
+	for r := codec.NewDecoder(payload); r.More(); {
+		kind, g := r.Uvarint(), l.group(GroupID(r.Uvarint()))
 		switch kind {
 		case stateRecord:
-			g.state = State{r.Number(), r.Number(), r.Number(), EntryID{r.Number(), r.Number()}, slices.Clone(r.Bytes())}
+			g.state = State{r.Uvarint(), r.Uvarint(), r.Uvarint(), EntryID{r.Uvarint(), r.Uvarint()}, slices.Clone(r.Bytes())}
 			g.stateSegment = end.segment
 			g.dropCutEntries()
 		case entryRecord:
-			entry := Entry{EntryID{r.Number(), r.Number()}, uint8(r.Number()), r.Bytes()}
-			g.place(entry, position{end.segment, end.offset - uint32(len(r.Rest())+len(entry.Data))})
+			entry := Entry{EntryID{r.Uvarint(), r.Uvarint()}, uint8(r.Uvarint()), r.Bytes()}
+			g.place(entry, position{end.segment, end.offset - uint32(r.Len()+len(entry.Data))})
 		case clearRecord:
 			g.slots = nil
 		default:
