@@ -33,7 +33,7 @@ var TableOptions = []TableOption{
 	{"cdc", cqltype.KindBoolean, OptionValue{Text: "false"}},
 	{"comment", cqltype.KindText, OptionValue{}},
 	{"compaction", cqltype.KindMap, OptionValue{Map: map[string]string{
-		"class": "org.apache.cassandra.db.compaction.SizeTieredCompactionStrategy", "max_threshold": "32", "min_threshold": "4",
+		"class": "org.apache.cassandra.db.compaction.UnifiedCompactionStrategy", "scaling_parameters": "T4",
 	}}},
 	{"compression", cqltype.KindMap, OptionValue{Map: map[string]string{
 		"chunk_length_in_kb": "16", "class": "org.apache.cassandra.io.compress.LZ4Compressor",

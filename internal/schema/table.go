@@ -151,8 +151,8 @@ func (t *Table) HasStatics() bool {
 
 // IsCounter reports whether the table is one of counters. It stays so when the last of them is dropped.
 func (t *Table) IsCounter() bool {
-	if last := t.Columns[len(t.Columns)-1]; !last.IsKey() {
-		return last.Type.Kind == cqltype.KindCounter
+	if first := len(t.PrimaryKey()); first < len(t.Columns) {
+		return t.Columns[first].Type.Kind == cqltype.KindCounter
 	}
 	return len(t.Dropped) > 0 && t.Dropped[0].Type.Kind == cqltype.KindCounter
 }

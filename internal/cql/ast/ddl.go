@@ -160,15 +160,15 @@ type IndexTarget struct {
 	Column, Part string
 }
 
-// CreateIndex is CREATE [CUSTOM] INDEX.
+// CreateIndex is CREATE [CUSTOM | GLOBAL] INDEX.
 type CreateIndex struct {
 	changesSchema
 	// Name may be empty.
-	Name        string
-	IfNotExists bool
-	Custom      bool
-	Table       Name
-	Targets     []IndexTarget
+	Name           string
+	IfNotExists    bool
+	Custom, Global bool
+	Table          Name
+	Targets        []IndexTarget
 	// Class is the string of USING, or nil.
 	Class      *string
 	Properties Properties

@@ -14,9 +14,11 @@ func (p *parser) create() ast.Statement {
 	case p.acceptTable():
 		return p.createTable()
 	case p.accept("index"):
-		return p.createIndex(false)
+		return p.createIndex(&ast.CreateIndex{})
 	case p.accept("custom", "index"):
-		return p.createIndex(true)
+		return p.createIndex(&ast.CreateIndex{Custom: true})
+	case p.accept("global", "index"):
+		return p.createIndex(&ast.CreateIndex{Global: true})
 	case p.accept("materialized", "view"):
 		return p.createView()
 	case p.accept("type"):
@@ -138,8 +140,8 @@ func (p *parser) createView() *ast.CreateView {
 	return s
 }
 
-func (p *parser) createIndex(custom bool) *ast.CreateIndex {
-	s := &ast.CreateIndex{Custom: custom, IfNotExists: p.ifNotExists()}
+func (p *parser) createIndex(s *ast.CreateIndex) *ast.CreateIndex {
+	s.IfNotExists = p.ifNotExists()
 	if !p.accept("on") {
 		s.Name = p.objectName("index")
 		p.expect("on")
