@@ -111,6 +111,9 @@ func (e *edit) simpleStrategy(options map[string]string) (replication schema.Rep
 		return replication, cqlerr.Configf("Unrecognized strategy option {%s} passed to SimpleStrategy for keyspace %s%s",
 			unknown, e.name, cqlerr.Suggest(unknown, slices.Values([]string{factorOption})))
 	}
+	if replication.Factor == 0 {
+		return replication, cqlerr.Configf("Replication factor must be at least 1, or keyspace %s could hold no rows", e.name)
+	}
 	e.warnOfFactor(replication.Factor, len(e.nodes), "")
 	return replication, nil
 }

@@ -94,6 +94,8 @@ func (c *call) need(permission schema.Permission, on auth.Resource) error {
 		c.caller, permission, on.Name(c.scope.Schema))
 }
 
-func unauthorized(format string, args ...any) error { return cqlerr.New(cqlerr.Unauthorized, format, args...) }
+func unauthorized(format string, args ...any) error {
+	return cqlerr.New(cqlerr.Unauthorized, format, args...)
+}
 
 func missing(role string) error { return cqlerr.Invalidf("Role %s doesn't exist", role) }
