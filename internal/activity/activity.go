@@ -58,8 +58,8 @@ type Totals struct {
 // Slow is an execution that took longer than the threshold.
 type Slow struct {
 	Shape
-	Ended   time.Time
-	Elapsed time.Duration
+	Ended   time.Time     `json:"ended"`
+	Elapsed time.Duration `json:"elapsed_nanos"`
 }
 
 type kindMetrics struct {

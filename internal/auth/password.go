@@ -64,7 +64,9 @@ func (p *Password) saltedFor(name string) *Password {
 	return &salted
 }
 
-func (p *Password) factors() scram.KeyFactors { return scram.KeyFactors{Salt: p.Salt, Iters: p.Iterations} }
+func (p *Password) factors() scram.KeyFactors {
+	return scram.KeyFactors{Salt: p.Salt, Iters: p.Iterations}
+}
 
 // derive follows Postgres's clients, which use a password as it is if SASLprep refuses it.
 func (p *Password) derive(plain string) (scram.StoredCredentials, error) {

@@ -53,7 +53,7 @@ type view struct {
 	record    *meta.Record
 	directory *Directory
 	err       error
-	rights    sync.Map // role name to *Rights
+	rights    sync.Map // role name to *Holder
 }
 
 // New returns a Service.
@@ -81,15 +81,23 @@ func (s *Service) Directory() (*Directory, error) {
 	return current.directory, current.err
 }
 
+// Holder is a role's rights as they apply to the current schema.
+type Holder struct {
+	*Rights
+	// Allowed is Check for a question that is no attempt, and so leaves no trace in the audit log.
+	Allowed func(schema.Access) bool
+}
+
 // Rights returns what a role may do now.
-func (s *Service) Rights(role string) *Rights {
+func (s *Service) Rights(role string) *Holder {
 	current := s.current()
 	rights, known := current.rights.Load(role)
 	if !known {
-		rights = current.directory.Rights(role)
+		granted := current.directory.Rights(role)
+		rights = &Holder{granted, func(need schema.Access) bool { return s.permits(granted, need) }}
 		current.rights.Store(role, rights)
 	}
-	return rights.(*Rights)
+	return rights.(*Holder)
 }
 
 // Update changes the roles atomically. change gets its own copy, and may be called more than once.
@@ -131,15 +139,12 @@ func (s *Service) Bootstrap(ctx context.Context, password func() (string, error)
 func (s *Service) Check(role string, needs ...schema.Access) error {
 	rights := s.Rights(role)
 	for _, need := range needs {
-		if !s.permits(rights, need) {
+		if !rights.Allowed(need) {
 			return s.Refused(role, rights.Refusal(need.Permission, dataName(need.Keyspace, need.Table)))
 		}
 	}
 	return nil
 }
-
-// Allowed is Check for a question that is no attempt, and so leaves no trace in the audit log.
-func (s *Service) Allowed(role string, need schema.Access) bool { return s.permits(s.Rights(role), need) }
 
 func (s *Service) permits(rights *Rights, need schema.Access) bool {
 	if rights.Superuser || need.Permission == schema.Select && isPublic(need) {
@@ -174,7 +179,9 @@ func (s *Service) Refused(role string, err error) error {
 }
 
 // Changed records a change to the schema or the roles. what must hold no secret.
-func (s *Service) Changed(role, what string) { s.config.Audit.Info("changed", "role", role, "what", what) }
+func (s *Service) Changed(role, what string) {
+	s.config.Audit.Info("changed", "role", role, "what", what)
+}
 
 // Adopt gives a role every permission on a keyspace or table that it has just created, as Cassandra does.
 func (s *Service) Adopt(ctx context.Context, role, keyspace, table string) error {

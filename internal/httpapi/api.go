@@ -12,34 +12,22 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/mantodb/manto/internal/auth"
 	"github.com/mantodb/manto/internal/cqlerr"
 )
 
 // maxJSONBody bounds a request that is read whole.
 const maxJSONBody = 1 << 20
 
-// Audience says who may use a route when authentication is on.
-type Audience int
-
-// The audiences.
-const (
-	Superusers Audience = iota
-	Users
-	Anyone
-)
-
-// Gate identifies the caller and refuses one outside the audience. The request that it returns carries the role.
-type Gate func(r *http.Request, audience Audience) (*http.Request, error)
-
 // API is the handler of the HTTP port.
 type API struct {
 	mux  http.ServeMux
-	gate Gate
+	auth *auth.Service
 }
 
-// New returns an API with the Go profiler's routes. A nil gate admits everybody, which suits only loopback.
-func New(gate Gate) *API {
-	a := &API{gate: gate}
+// New returns an API with the Go profiler's routes. With nil for roles it admits everybody, which suits only loopback.
+func New(roles *auth.Service) *API {
+	a := &API{auth: roles}
 	a.Handle("GET /debug/pprof/", Superusers, http.HandlerFunc(pprof.Index))
 	a.Handle("GET /debug/pprof/profile", Superusers, http.HandlerFunc(pprof.Profile))
 	a.Handle("GET /debug/pprof/trace", Superusers, http.HandlerFunc(pprof.Trace))
@@ -49,14 +37,11 @@ func New(gate Gate) *API {
 // Handle adds a route, given as a pattern of http.ServeMux.
 func (a *API) Handle(pattern string, audience Audience, handler http.Handler) {
 	a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		if a.gate != nil && audience != Anyone {
-			var err error
-			if r, err = a.gate(r, audience); err != nil {
-				WriteError(w, err)
-				return
-			}
+		if admitted, err := a.admit(r, audience); err != nil {
+			WriteError(w, err)
+		} else {
+			handler.ServeHTTP(w, admitted)
 		}
-		handler.ServeHTTP(w, r)
 	})
 }
 
@@ -76,7 +61,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case isFromAnotherSite(r):
 		WriteError(w, cqlerr.New(cqlerr.Unauthorized, "Requests from another site's page are refused"))
-	case a.gate == nil && !namesThisMachine(r.Host):
+	case a.auth == nil && !namesThisMachine(r.Host):
 		// A page can point its own host name at 127.0.0.1, and then passes for the same site.
 		WriteError(w, cqlerr.New(cqlerr.Unauthorized, "Without authentication, address the node by its IP or as localhost, not as %q", r.Host))
 	default:

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -34,7 +35,18 @@ type Node struct {
 	HTTPPort     uint16 `help:"Its HTTP port." default:"8042" name:"http-port" group:"Connection"`
 	User         string `help:"Role to log in as." short:"u" group:"Connection"`
 	Password     string `help:"Its password; the variable keeps it out of the process list." group:"Connection"`
+	PasswordFile string `help:"File that holds the password." placeholder:"FILE" group:"Connection"`
 	TLSCA        string `help:"Use TLS, trusting the certificates in this PEM file." name:"tls-ca" placeholder:"FILE" group:"Connection"`
+}
+
+// AfterApply is kong's hook for when the flags have been read.
+func (n *Node) AfterApply() error {
+	if n.Password != "" || n.PasswordFile == "" {
+		return nil
+	}
+	password, err := os.ReadFile(n.PasswordFile)
+	n.Password = strings.TrimRight(string(password), "\r\n")
+	return err
 }
 
 // CQL connects to the node's CQL port.
