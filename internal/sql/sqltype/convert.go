@@ -37,17 +37,18 @@ func outOfRange(value any, to *cqltype.Type) error {
 	return cqlerr.Statef("22003", "%.64v is out of range for type %s", value, Name(to))
 }
 
-// NeedsConversion reports whether Convert may change or refuse a value.
+// NeedsConversion reports whether Convert may change or refuse a value that is not empty.
 func NeedsConversion(from, to *cqltype.Type) bool { return from.Kind != to.Kind || len(to.Elems) > 0 }
 
 // Convert casts a value as an assignment in Postgres does: a fraction is rounded to fit an integer, text is parsed, and a
-// value out of range is an error. Sets and maps come out in CQL's order. zone gives meaning to dates and local timestamps.
+// value out of range is an error. An empty value is null unless it is text or a blob.
+// Sets and maps come out in CQL's order. zone gives meaning to dates and local timestamps.
 func Convert(value []byte, from, to *cqltype.Type, zone *time.Location) ([]byte, error) {
 	switch {
-	case value == nil || !NeedsConversion(from, to):
-		return value, nil
-	case len(value) == 0 && !isText(from) && from.Kind != cqltype.KindBlob:
+	case value == nil || len(value) == 0 && !isText(from) && from.Kind != cqltype.KindBlob:
 		return nil, nil
+	case !NeedsConversion(from, to):
+		return value, nil
 	case isText(to):
 		text := []byte(Format(value, from, zone))
 		return text, ToCQL(to).Validate(text)
@@ -66,11 +67,15 @@ func Convert(value []byte, from, to *cqltype.Type, zone *time.Location) ([]byte,
 }
 
 func isText(t *cqltype.Type) bool { return t.IsString() || t.Kind == KindJSON }
-func isUUID(t *cqltype.Type) bool { return t.Kind == cqltype.KindUUID || t.Kind == cqltype.KindTimeUUID }
+func isUUID(t *cqltype.Type) bool {
+	return t.Kind == cqltype.KindUUID || t.Kind == cqltype.KindTimeUUID
+}
 func isFloat(t *cqltype.Type) bool {
 	return t.Kind == cqltype.KindFloat || t.Kind == cqltype.KindDouble
 }
-func hasFields(t *cqltype.Type) bool { return t.Kind == cqltype.KindTuple || t.Kind == cqltype.KindUser }
+func hasFields(t *cqltype.Type) bool {
+	return t.Kind == cqltype.KindTuple || t.Kind == cqltype.KindUser
+}
 func isInstant(t *cqltype.Type) bool {
 	return t.Kind == KindTimestampTZ || t.Kind == KindTimestamp || t.Kind == cqltype.KindTimestamp || t.Kind == cqltype.KindDate
 }

@@ -7,7 +7,11 @@
 // Unlike in CQL, the elements of a list and the values of a map may be null.
 package sqltype
 
-import "github.com/mantodb/manto/internal/cqltype"
+import (
+	"strconv"
+
+	"github.com/mantodb/manto/internal/cqltype"
+)
 
 // The kinds that only SQL has. Both timestamps are big-endian int64 microseconds since 1970, in which
 // math.MaxInt64 and -math.MaxInt64 stand for infinity and -infinity.
@@ -52,4 +56,27 @@ func ToCQL(t *cqltype.Type) *cqltype.Type {
 		return cqltype.TupleOf(nearest.Elems...)
 	}
 	return &nearest
+}
+
+// FromCQL returns the type that a query gives to values of a CQL type: the same, but for TimestampTZ in place of timestamp.
+func FromCQL(t *cqltype.Type) *cqltype.Type {
+	if t.Kind == cqltype.KindTimestamp {
+		return TimestampTZ
+	} else if !t.Contains(cqltype.KindTimestamp) {
+		return t
+	}
+	converted := *t
+	converted.Elems = make([]*cqltype.Type, len(t.Elems))
+	for i, elem := range t.Elems {
+		converted.Elems[i] = FromCQL(elem)
+	}
+	return &converted
+}
+
+// FieldName returns what SQL calls the i-th field of a user type or tuple. Those of a tuple are f1, f2..., as in a Postgres record.
+func FieldName(t *cqltype.Type, i int) string {
+	if t.Kind == cqltype.KindUser {
+		return t.Fields[i]
+	}
+	return "f" + strconv.Itoa(i+1)
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mantodb/manto/internal/sql/ipc"
+	"github.com/mantodb/manto/internal/sql/scan"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
@@ -22,14 +23,11 @@ const minLookahead = 10_000
 // ErrShape fails a request whose input held a value that did not fit. The request can be made again with Input.Needed.
 var ErrShape = errors.New("a column needs a wider type")
 
-// Piece emits rows until it has no more or emit fails. emit copies the values, and blocks while the query is not ready for more.
-type Piece func(ctx context.Context, emit func(values [][]byte) error) error
-
 // Input is a supply of rows for a request.
 type Input struct {
 	ipc.Input
 	// Scan divides a pass over some of the columns into pieces.
-	Scan func(ctx context.Context, columns []int) ([]Piece, error)
+	Scan func(ctx context.Context, columns []int) ([]scan.Piece, error)
 	// Parallelism is how many pieces run at once. 0 is one for each core.
 	Parallelism int
 	// Completed, if set, is called after each pass that reached its end.

@@ -126,7 +126,15 @@ func (n Node) Shallow() Node {
 
 // Each calls visit on the nodes directly under n, in a fixed order.
 func (n Node) Each(visit func(Node)) {
-	for _, key := range slices.Sorted(maps.Keys(n)) {
+	keys := make([]string, 0, 8)
+	for key, value := range n {
+		switch value.(type) {
+		case Node, []any:
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
 		each(n[key], visit)
 	}
 }
@@ -147,6 +155,20 @@ func (n Node) Walk(visit func(Node) bool) {
 	if n != nil && visit(n) {
 		n.Each(func(child Node) { child.Walk(visit) })
 	}
+}
+
+// Any reports whether n, or a node under it, matches.
+func (n Node) Any(match func(Node) bool) (found bool) {
+	n.Walk(func(node Node) bool {
+		found = found || match(node)
+		return !found
+	})
+	return found
+}
+
+// Literal returns the kind (STRING, INTEGER, NUMERIC, BOOLEAN...) and the text of a constant. Other nodes have neither.
+func (n Node) Literal() (kind, text string) {
+	return n.Child("literal").Text("kind"), n.Child("literal").Text("text")
 }
 
 // Rewrite visits the nodes bottom-up, so it never sees what visit puts in a node's place. It stops at the first error.

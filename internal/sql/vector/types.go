@@ -5,7 +5,6 @@
 package vector
 
 import (
-	"fmt"
 	"slices"
 	"unsafe"
 
@@ -83,19 +82,16 @@ func nestedType(t *cqltype.Type, shape sqltype.Shape) duckdb.LogicalType {
 		return duckdb.CreateMapType(elems[0], elems[1])
 	case cqltype.KindVector:
 		return duckdb.CreateArrayType(elems[0], duckdb.IdxT(t.Dimension))
-	case cqltype.KindUser:
-		return duckdb.CreateStructType(elems, t.Fields)
-	case cqltype.KindTuple:
-		return duckdb.CreateStructType(elems, tupleFields(len(elems)))
+	case cqltype.KindUser, cqltype.KindTuple:
+		return duckdb.CreateStructType(elems, fieldNames(t))
 	}
 	return duckdb.CreateListType(elems[0])
 }
 
-// tupleFields names the fields of a tuple as Postgres names those of a record.
-func tupleFields(count int) []string {
-	names := make([]string, count)
+func fieldNames(t *cqltype.Type) []string {
+	names := make([]string, len(t.Elems))
 	for i := range names {
-		names[i] = fmt.Sprint("f", i+1)
+		names[i] = sqltype.FieldName(t, i)
 	}
 	return names
 }
@@ -165,7 +161,7 @@ func structType(logical duckdb.LogicalType) *cqltype.Type {
 		return cqltype.Decimal
 	case len(names) == 1 && names[0] == fineDurationField && t.Elems[0] == cqltype.Blob:
 		return cqltype.Duration
-	case names[0] == "" || slices.Equal(names, tupleFields(len(names))):
+	case names[0] == "" || slices.Equal(names, fieldNames(cqltype.TupleOf(t.Elems...))):
 		return cqltype.TupleOf(t.Elems...)
 	}
 	return t

@@ -41,6 +41,9 @@ var states = []struct{ kind, phrase, state string }{
 // unhelpful matches what a client cannot use: the rewritten statement, stack traces, and advice to change locked settings.
 var unhelpful = regexp.MustCompile(`(?s)(\s*\nLINE \d+:|\s*Stack Trace:|\s*Possible solutions:|, or SET \w+).*`)
 
+// aliasOfItself matches what DuckDB says of x::int, to which the planner has added AS x, if there is no column x.
+var aliasOfItself = regexp.MustCompile(`^Column (".*") referenced that exists in the SELECT clause`)
+
 // translate turns one of DuckDB's messages into an error for a client. If DuckDB has given up, so does the worker.
 func translate(message string) error {
 	kind, detail, found := strings.Cut(message, " Error: ")
@@ -57,7 +60,9 @@ func translate(message string) error {
 		}
 	}
 	detail = unhelpful.ReplaceAllString(detail, "")
-	if state == "22012" {
+	if name := aliasOfItself.FindStringSubmatch(detail); name != nil {
+		return cqlerr.Statef("42703", "column %s does not exist", name[1])
+	} else if state == "22012" {
 		detail = "division by zero"
 	}
 	return cqlerr.Statef(state, "%s", strings.TrimSpace(detail))

@@ -1,4 +1,4 @@
-package analytics
+package plan
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
-	"github.com/mantodb/manto/internal/sql/sqltype"
+	"github.com/mantodb/manto/internal/sql/scan"
 	"github.com/mantodb/manto/internal/sql/tree"
 )
 
@@ -35,7 +35,7 @@ type Session struct {
 	TimeZone string
 	// Consistency is the level at which tables are read. The zero value, ANY, stands for QUORUM.
 	Consistency consistency.Level
-	// Role is shown in the list of running queries, and shares the worker fairly with other roles.
+	// Role may hold only its share of the queries that can be open at once.
 	Role string
 
 	// Authorize, if set, sees every table, view and source that a query names, also through views, on every call of
@@ -58,7 +58,7 @@ type Relation struct {
 	// Reader, if set, serves Table in place of the cluster, as for a table of another cluster. Key filters reach it.
 	Reader row.Reader
 	View   *View
-	Source Source
+	Source scan.Source
 }
 
 // View is a named SELECT.
@@ -68,13 +68,4 @@ type View struct {
 	SearchPath []string
 	// Columns, if set, renames the columns.
 	Columns []string
-}
-
-// Description is what is known of a query before it runs.
-type Description struct {
-	// Params has a type for each marker: the given one, or else the inferred one, or else text.
-	Params  []*cqltype.Type
-	Columns []sqltype.Column
-	// Relations lists what the query reads, also through views.
-	Relations []*Relation
 }

@@ -1,4 +1,6 @@
-package analytics
+// Package scan supplies the rows that SQL reads: those of any Source, and those of a table through the narrowest reads that a
+// query's filters allow.
+package scan
 
 import (
 	"context"
@@ -16,7 +18,7 @@ type Source interface {
 }
 
 // Piece emits rows until it has no more or emit fails. emit copies the values, and blocks while the query is not ready for more.
-type Piece func(ctx context.Context, emit func(values [][]byte) error) error
+type Piece = func(ctx context.Context, emit func(values [][]byte) error) error
 
 // Operator compares a column with values.
 type Operator string
@@ -30,8 +32,12 @@ const (
 	GreaterEqual Operator = ">="
 )
 
+// TokenColumn stands for token(partition key), a bigint.
+const TokenColumn = -1
+
 // Filter is a condition that all wanted rows meet. Its values have the column's type and are never null.
 type Filter struct {
+	// Column is an index into the source's columns or, for a table, TokenColumn.
 	Column   int
 	Operator Operator
 	Values   [][]byte

@@ -1,0 +1,196 @@
+package analytics
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mantodb/manto/internal/cql/statement"
+	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/row"
+)
+
+// CQL has no way to close a result, so a query whose client has stopped asking for pages is given up after a time, or to make room.
+const (
+	MaxCursors    = 64
+	CursorTimeout = 5 * time.Minute
+	// pageBytes ends a page early. MaxUnpagedBytes bounds a result that the client wants whole.
+	pageBytes       = 8 << 20
+	MaxUnpagedBytes = 128 << 20
+)
+
+var errCursorGone = &cqlerr.Error{
+	Code: cqlerr.Invalid, SQLState: "34000",
+	Message: "The rest of this SQL result is gone: its pages were not read in time, or its node stopped. " +
+		"Run the query again, or add ORDER BY, with which it can be resumed at any time",
+}
+
+// position is a paging state.
+type position struct {
+	Node   uint64
+	Cursor [16]byte
+	// Rows counts those in earlier pages.
+	Rows uint64
+}
+
+// pageRequest asks a cursor for a page.
+type pageRequest struct {
+	position
+	Role, SQL string
+	Size      int
+}
+
+// cursor is a query that is suspended between two pages.
+type cursor struct {
+	id        [16]byte
+	role, sql string
+	cancel    context.CancelCauseFunc
+	expiry    *time.Timer
+
+	mutex sync.Mutex // Guards what follows.
+	rows  *Rows
+	// next is where the next page starts; rows stands on its first row.
+	next position
+	// last is the page before that, which a driver asks for again if it missed the reply.
+	last statement.Result
+}
+
+// cursors holds a node's cursors, the least recently used first.
+type cursors struct {
+	mutex sync.Mutex
+	open  []*cursor
+}
+
+func (cs *cursors) add(c *cursor) {
+	cs.mutex.Lock()
+	defer cs.mutex.Unlock()
+	c.expiry = time.AfterFunc(CursorTimeout, func() { cs.remove(c) })
+	if cs.open = append(cs.open, c); len(cs.open) > MaxCursors {
+		cs.open[0].expiry.Reset(0)
+		cs.open = cs.open[1:]
+	}
+}
+
+func (cs *cursors) remove(c *cursor) {
+	cs.mutex.Lock()
+	cs.open = slices.DeleteFunc(cs.open, func(other *cursor) bool { return other == c })
+	cs.mutex.Unlock()
+	c.expiry.Stop()
+	c.close()
+}
+
+func (c *cursor) close() {
+	c.cancel(errCursorGone)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.rows.Close()
+}
+
+func (cs *cursors) closeAll() {
+	cs.mutex.Lock()
+	open := slices.Clone(cs.open)
+	cs.mutex.Unlock()
+	for _, c := range open {
+		cs.remove(c)
+	}
+}
+
+func (cs *cursors) find(request pageRequest) *cursor {
+	cs.mutex.Lock()
+	defer cs.mutex.Unlock()
+	for i, c := range cs.open {
+		if c.id == request.Cursor && c.role == request.Role && c.sql == request.SQL {
+			cs.open = append(slices.Delete(cs.open, i, i+1), c)
+			c.expiry.Reset(CursorTimeout)
+			return c
+		}
+	}
+	return nil
+}
+
+// resume serves a page of one of this node's cursors.
+func (cs *cursors) resume(ctx context.Context, request pageRequest, out *statement.Result) error {
+	c := cs.find(request)
+	if c == nil {
+		return errCursorGone
+	}
+	more, err := c.resume(ctx, request, out)
+	if !more {
+		cs.remove(c)
+	}
+	return err
+}
+
+func (c *cursor) resume(ctx context.Context, request pageRequest, out *statement.Result) (more bool, err error) {
+	defer context.AfterFunc(ctx, func() { c.cancel(context.Cause(ctx)) })()
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	switch {
+	case request.Rows+uint64(c.last.RowCount) == c.next.Rows:
+		out.Cells, out.RowCount, out.PagingState = append(out.Cells, c.last.Cells...), c.last.RowCount, c.last.PagingState
+		return true, nil
+	case request.Rows != c.next.Rows || c.rows.err != nil:
+		return c.rows.err == nil, errCursorGone
+	}
+	return c.fill(request.Size, out)
+}
+
+func (c *cursor) fill(size int, out *statement.Result) (more bool, err error) {
+	for more = true; more && (size <= 0 || out.RowCount < size && len(out.Cells) < pageBytes); more = c.rows.Next() {
+		if out.AddRow(c.rows.Values()...); len(out.Cells) > MaxUnpagedBytes && size <= 0 {
+			return false, cqlerr.Invalidf("The result is over %d MB: turn paging on", MaxUnpagedBytes>>20)
+		}
+	}
+	if c.next.Rows += uint64(out.RowCount); more {
+		out.PagingState, _ = binary.Append(nil, binary.BigEndian, c.next)
+		c.last = statement.Result{Cells: append(c.last.Cells[:0], out.Cells...), RowCount: out.RowCount, PagingState: out.PagingState}
+	}
+	return more, c.rows.Err()
+}
+
+// nextPage answers a request on the CQL port.
+func (x *execution) nextPage(ctx context.Context, req *statement.Request, ordered bool, out *statement.Result) error {
+	request := pageRequest{Role: req.Role, SQL: x.query.SQL, Size: req.PageSize}
+	if req.PagingState != nil {
+		if size, err := binary.Decode(req.PagingState, binary.BigEndian, &request.position); err != nil || size != len(req.PagingState) {
+			return row.ErrBadPosition
+		}
+		// Without an order, a second run need not give the same rows first.
+		if err := x.resumeCursor(ctx, request, out); !ordered || !errors.Is(err, errCursorGone) {
+			return err
+		}
+	}
+	life, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
+	rows, err := x.run(life)
+	if err != nil {
+		cancel(err)
+		return err
+	}
+	c := &cursor{role: request.Role, sql: request.SQL, cancel: cancel, rows: rows}
+	rand.Read(c.id[:])
+	c.next = position{Node: x.self(), Cursor: c.id, Rows: request.Rows}
+	more := rows.Next()
+	for skipped := uint64(0); more && skipped < request.Rows; skipped++ {
+		more = rows.Next()
+	}
+	if err = rows.Err(); more {
+		more, err = c.fill(request.Size, out)
+	}
+	if more {
+		x.cursors.add(c)
+	} else {
+		c.close()
+	}
+	return err
+}
+
+func (x *execution) self() uint64 { return 0 }
+
+func (x *execution) resumeCursor(ctx context.Context, request pageRequest, out *statement.Result) error {
+	return x.cursors.resume(ctx, request, out)
+}

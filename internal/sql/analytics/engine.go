@@ -1,0 +1,147 @@
+// Package analytics runs SQL queries over a cluster's live rows.
+//
+// An Engine has the worker parse a query, binds it (package plan), and chooses for each table where its rows come from: the row
+// store, a column copy, or fragments run on other nodes. The worker does the rest, and streams the result back.
+// docs/analytics.md describes what users see.
+//
+// An Engine may be used concurrently. Errors meant for clients are *cqlerr.Error, with a SQLSTATE.
+package analytics
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/row"
+	"github.com/mantodb/manto/internal/sql/ipc"
+	"github.com/mantodb/manto/internal/sql/plan"
+	"github.com/mantodb/manto/internal/sql/scan"
+	"github.com/mantodb/manto/internal/sql/sqltype"
+	"github.com/mantodb/manto/internal/sql/supervisor"
+	"github.com/mantodb/manto/internal/sql/tree"
+)
+
+// The vocabulary of a query, which the planner shares.
+type (
+	Query    = plan.Query
+	Session  = plan.Session
+	Relation = plan.Relation
+	View     = plan.View
+	Source   = scan.Source
+	Piece    = scan.Piece
+	Filter   = scan.Filter
+	Values   = scan.Values
+)
+
+const (
+	// DefaultMemoryBytes is the cap of a worker that is given none.
+	DefaultMemoryBytes = 2 << 30
+	// MaxStatementBytes bounds the text of a query.
+	MaxStatementBytes = 4 << 20
+
+	treeCacheBytes = 8 << 20
+	// knownShapes and knownSizes bound what is remembered of the tables that were read.
+	knownShapes = 100_000
+	knownSizes  = 10_000
+)
+
+// Config configures an Engine.
+type Config struct {
+	// Dir is the worker's own directory.
+	Dir         string
+	MemoryBytes int64
+	// Reader serves every table of a session's schema, system tables too.
+	Reader row.Reader
+	// Clock is time.Now if nil.
+	Clock  func() time.Time
+	Logger *slog.Logger
+}
+
+// Engine is a node's SQL engine.
+type Engine struct {
+	config    Config
+	worker    *supervisor.Supervisor
+	admission admission
+	cursors   cursors
+
+	trees *cache[tree.Node]
+	// shapes and sizes are what earlier scans found of columns and tables.
+	shapes *cache[sqltype.Shape]
+	sizes  *cache[int64]
+}
+
+// New returns an engine. Its worker starts with the first query.
+func New(config Config) *Engine {
+	config.MemoryBytes, config.Logger = cmp.Or(config.MemoryBytes, DefaultMemoryBytes), cmp.Or(config.Logger, slog.Default())
+	if config.Clock == nil {
+		config.Clock = time.Now
+	}
+	return &Engine{
+		config: config,
+		worker: supervisor.New(ipc.Settings{Dir: config.Dir, MemoryBytes: config.MemoryBytes}, config.Logger),
+		trees:  newCache[tree.Node](treeCacheBytes), shapes: newCache[sqltype.Shape](knownShapes), sizes: newCache[int64](knownSizes),
+	}
+}
+
+// Close fails all queries and ends the worker.
+func (e *Engine) Close() {
+	e.cursors.closeAll()
+	e.worker.Close()
+}
+
+// WorkerProcessID returns the id of the worker's process, or 0 if it is not running.
+func (e *Engine) WorkerProcessID() int { return e.worker.ProcessID() }
+
+// Parse returns the tree of one SELECT, which the caller may change.
+func (e *Engine) Parse(ctx context.Context, sql string) (tree.Node, error) {
+	if len(sql) > MaxStatementBytes {
+		return nil, cqlerr.Statef("54000", "a query of %d bytes is over the limit of %d", len(sql), MaxStatementBytes)
+	} else if statement, ok := e.trees.get(sql); ok {
+		return statement.Clone(), nil
+	}
+	reply, err := e.worker.Call(ctx, ipc.Request{Operation: ipc.Parse, SQL: sql})
+	if err != nil {
+		return nil, err
+	}
+	statement, err := tree.Decode(reply.Tree)
+	if err != nil {
+		return nil, cqlerr.Statef("54001", "the query is nested too deeply: %v", err)
+	}
+	e.trees.put(sql, statement, len(sql)+len(reply.Tree))
+	return statement.Clone(), nil
+}
+
+// Format returns the SQL of a statement's tree.
+func (e *Engine) Format(ctx context.Context, statement tree.Node) (string, error) {
+	reply, err := e.ask(ctx, ipc.Format, statement, nil)
+	return reply.SQL, err
+}
+
+// start sends the worker a request about a statement.
+func (e *Engine) start(
+	ctx context.Context, operation ipc.Operation, statement tree.Node, session *Session, inputs ...*supervisor.Input,
+) (stream *supervisor.Stream, err error) {
+	request := ipc.Request{Operation: operation}
+	if session != nil && session.TimeZone != "UTC" {
+		request.TimeZone = session.TimeZone
+	}
+	if request.Tree, err = json.Marshal(statement); err != nil {
+		return nil, err
+	}
+	return e.worker.Start(ctx, request, inputs...)
+}
+
+// ask is start for a request that returns no rows.
+func (e *Engine) ask(
+	ctx context.Context, operation ipc.Operation, statement tree.Node, session *Session, inputs ...*supervisor.Input,
+) (ipc.Reply, error) {
+	stream, err := e.start(ctx, operation, statement, session, inputs...)
+	if err != nil {
+		return ipc.Reply{}, err
+	}
+	defer stream.Close()
+	return stream.Reply, nil
+}

@@ -1,0 +1,144 @@
+package analytics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/mantodb/manto/internal/consistency"
+	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/sql/ipc"
+	"github.com/mantodb/manto/internal/sql/plan"
+	"github.com/mantodb/manto/internal/sql/sqltype"
+	"github.com/mantodb/manto/internal/sql/supervisor"
+	"github.com/mantodb/manto/internal/sql/tree"
+)
+
+// maxAttempts bounds how often a query starts again, before its first row, with wider types or other replicas.
+const maxAttempts = 50
+
+// execution is one query with the values of its markers.
+type execution struct {
+	*Engine
+	query   *Query
+	dialect plan.Dialect
+	values  [][]byte
+	now     time.Time
+	level   consistency.Level
+	// learned holds the shapes that earlier attempts found to be needed, by shapeKey.
+	learned map[string]sqltype.Shape
+}
+
+func (e *Engine) newExecution(query *Query, dialect plan.Dialect, values [][]byte) *execution {
+	return &execution{
+		Engine: e, query: query, dialect: dialect, values: values, now: e.config.Clock(),
+		level: cmp.Or(query.Session.Consistency, consistency.Quorum), learned: map[string]sqltype.Shape{},
+	}
+}
+
+// Run starts a query, and returns once it has its first rows or has ended. The query lives as long as ctx does: ending that
+// cancels it, and it then fails with context.Cause. The caller closes the Rows.
+func (e *Engine) Run(ctx context.Context, query *Query, values [][]byte) (*Rows, error) {
+	return e.newExecution(query, plan.Postgres, values).run(ctx)
+}
+
+func (x *execution) run(ctx context.Context) (rows *Rows, err error) {
+	release, err := x.admission.admit(x.query.Session.Role)
+	if err != nil {
+		return nil, err
+	}
+	for range maxAttempts {
+		if rows, err = x.attempt(ctx); err == nil {
+			rows.release = release
+			return rows, nil
+		} else if !errors.Is(err, supervisor.ErrShape) {
+			break
+		}
+	}
+	release()
+	return nil, err
+}
+
+func (x *execution) attempt(ctx context.Context) (*Rows, error) {
+	p, routes, err := x.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := x.start(ctx, ipc.Select, p.Finish(), x.query.Session, inputsOf(routes)...)
+	if err != nil {
+		return nil, err
+	}
+	rows := &Rows{execution: x, stream: stream, routes: routes}
+	if err = rows.prepare(p); err == nil {
+		if rows.fetch(); rows.err == nil || errors.Is(rows.err, io.EOF) {
+			return rows, nil
+		}
+		err = rows.err
+	}
+	rows.Close()
+	return nil, err
+}
+
+// plan binds the query and chooses where each table's rows come from.
+func (x *execution) plan(ctx context.Context) (*plan.Plan, []*route, error) {
+	if len(x.values) != len(x.query.ParamTypes) {
+		return nil, nil, cqlerr.Statef("08P01", "%d values were given for %d markers", len(x.values), len(x.query.ParamTypes))
+	}
+	p, err := x.bind(ctx, append([]*cqltype.Type{}, x.query.ParamTypes...), x.values)
+	if err != nil {
+		return nil, nil, err
+	}
+	var routes []*route
+	for _, reference := range p.References {
+		routes = append(routes, &route{reference: reference})
+	}
+	for i, r := range routes {
+		if err := x.route(ctx, p, r, len(inputsOf(routes[:i]))); err != nil {
+			return nil, nil, err
+		}
+	}
+	return p, routes, nil
+}
+
+func (x *execution) bind(ctx context.Context, types []*cqltype.Type, values [][]byte) (p *plan.Plan, err error) {
+	statement := x.query.Tree.Clone()
+	if statement == nil {
+		if statement, err = x.Parse(ctx, x.query.SQL); err != nil {
+			return nil, err
+		}
+	}
+	return plan.Bind(ctx, statement, plan.Options{
+		Session: x.query.Session, Dialect: x.dialect, Now: x.now, Types: types, Values: values, Parse: x.Parse,
+	})
+}
+
+// results is Plan.Results with the types that the query asks for.
+func (x *execution) results(p *plan.Plan, reported []sqltype.Column) ([]*cqltype.Type, []sqltype.Column, error) {
+	sent, columns := p.Results(reported)
+	if wanted := x.query.ResultTypes; wanted != nil && len(wanted) != len(columns) {
+		return nil, nil, cqlerr.Statef("42601", "the query returns %d columns where %d are expected", len(columns), len(wanted))
+	}
+	for i, wanted := range x.query.ResultTypes {
+		columns[i].Type = cmp.Or(wanted, columns[i].Type)
+	}
+	return sent, columns, nil
+}
+
+// evaluate is a plan.Evaluator.
+func (x *execution) evaluate(ctx context.Context, statement tree.Node) ([]sqltype.Column, [][]byte, error) {
+	stream, err := x.start(ctx, ipc.Select, statement, x.query.Session)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer stream.Close()
+	batch, err := stream.Next()
+	if err != nil {
+		return nil, nil, err
+	}
+	cells, values := batch.Cells(), make([][]byte, len(stream.Columns))
+	cells.Row(values)
+	return stream.Columns, values, nil
+}

@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/sql/sqltype"
+	"github.com/mantodb/manto/internal/sql/tree"
+)
+
+// numericScale is the scale of a cast to numeric that names none. DuckDB's own, 3, would round where Postgres does not.
+const numericScale = 12
+
+// expand applies the session's rewrite and macros.
+func (p *Plan) expand(ctx context.Context, statement tree.Node, depth int) error {
+	session := p.options.Session
+	if session.Rewrite != nil {
+		if err := session.Rewrite(ctx, statement); err != nil {
+			return err
+		}
+	}
+	if session.Macro == nil {
+		return nil
+	}
+	return statement.Rewrite(func(call tree.Node) error {
+		if call.Class() != "FUNCTION" {
+			return nil
+		}
+		text := session.Macro(call.Name(), len(call.Arguments()))
+		if text == "" {
+			return nil
+		} else if depth == MaxExpansionDepth {
+			return cqlerr.Statef("54001", "calls of %s are nested over %d deep", call.Name(), MaxExpansionDepth)
+		}
+		body, err := p.options.Parse(ctx, "SELECT "+text)
+		if err == nil {
+			err = p.expand(ctx, body, depth+1)
+		}
+		if err != nil {
+			return err
+		}
+		return p.substitute(call, body.Child("node").Children("select_list")[0])
+	})
+}
+
+func (p *Plan) substitute(call, body tree.Node) error {
+	arguments := call.Arguments()
+	err := body.Rewrite(func(n tree.Node) error {
+		number, _ := strconv.Atoi(n.Text("identifier"))
+		if n.Class() != "PARAMETER" || number < 1 || number > len(arguments) {
+			return nil
+		}
+		n.Replace(arguments[number-1].Clone())
+		return n.Rewrite(func(tree.Node) error { return p.spend(1) })
+	})
+	call.Replace(body)
+	return err
+}
+
+// givePostgresMeanings rewrites what DuckDB's settings do not cover, and what is in the way of pushing filters down.
+func (p *Plan) givePostgresMeanings(statement tree.Node) {
+	_ = statement.Rewrite(func(n tree.Node) error {
+		switch {
+		case n.Class() == "FUNCTION" || isValueFunction(n):
+			p.rewriteCall(n)
+		case n.Class() == "CAST":
+			rewriteNumeric(n)
+		case n.Text("subquery_type") == "ANY" && n.Text("comparison_type") == "COMPARE_EQUAL":
+			query := n.Child("subquery").Child("node")
+			if list := query.Children("select_list"); query.Child("from_table").Type() == "EMPTY" && len(query.Children("modifiers")) == 0 &&
+				query["where_clause"] == nil && len(list) == 1 && list[0].Name() == "unnest" && len(list[0].Arguments()) == 1 {
+				rewriteMembership(n, n.Child("child"), list[0].Arguments()[0])
+			}
+		}
+		return nil
+	})
+}
+
+func (p *Plan) rewriteCall(n tree.Node) {
+	arguments := n.Arguments()
+	switch name := n.Name(); {
+	case len(arguments) == 0 && clockTypes[name] != "":
+		// A filter is evaluated apart from its query, and a fragment on another node, so the time is fixed beforehand.
+		now, _ := literal(cqltype.EncodeBigint(p.options.Now.UnixMicro()), sqltype.TimestampTZ)
+		n.Replace(tree.Cast(now, clockTypes[name]))
+	case name == "contains" && len(arguments) == 2: // How DuckDB parses x IN list.
+		rewriteMembership(n, arguments[1], arguments[0])
+	case name == "date_part" && len(arguments) == 2:
+		if _, part := arguments[0].Literal(); strings.TrimSuffix(strings.ToLower(part), "s") == "second" {
+			micros := tree.Call("date_part", tree.String("microsecond"), arguments[1])
+			n.Replace(tree.Infix(tree.Cast(micros, "DOUBLE"), "/", tree.Integer(1e6)))
+		}
+	}
+}
+
+var clockTypes = map[string]string{
+	"now": "TIMESTAMPTZ", "current_timestamp": "TIMESTAMPTZ", "get_current_timestamp": "TIMESTAMPTZ", "transaction_timestamp": "TIMESTAMPTZ",
+	"current_date": "DATE", "today": "DATE", "localtimestamp": "TIMESTAMP", "current_localtimestamp": "TIMESTAMP",
+}
+
+// rewriteMembership turns a search of a written-out list into IN.
+func rewriteMembership(n, element, list tree.Node) {
+	members := list.Arguments()
+	if list.Type() == "ARRAY_CONSTRUCTOR" {
+		members = list.Children("children")
+	} else if list.Name() != "list_value" {
+		return
+	}
+	if len(members) > 0 {
+		n.Replace(tree.Operator("COMPARE_IN", append([]tree.Node{element}, members...)...))
+	}
+}
+
+func rewriteNumeric(cast tree.Node) {
+	target := cast.Child("type_expr")
+	if target.Name() != "decimal" && target.Name() != "numeric" || len(target.Children("children")) > 0 {
+		return
+	}
+	_, text := cast.Child("child").Literal()
+	if number, err := cqltype.ParseDecimal(strings.TrimSpace(text)); err == nil {
+		if exact, err := literal(number.Encode(), cqltype.Decimal); err == nil {
+			cast.Replace(exact)
+			return
+		}
+	}
+	cast["type_expr"] = decimalType(sqltype.MaxWidth, numericScale)
+}
+
+func decimalType(width, scale int) tree.Node {
+	return tree.TypeName("DECIMAL", tree.Integer(int64(width)), tree.Integer(int64(scale)))
+}
