@@ -61,6 +61,14 @@ func Plan(parsed *ast.Select, scope statement.Scope, reader row.Reader) (*Select
 			return indexed, nil
 		}
 	}
+	if err != nil && !parsed.AllowFiltering {
+		// Cassandra finds the need for ALLOW FILTERING first, which may hide that the statement is no CQL at all.
+		lenient := *parsed
+		lenient.AllowFiltering = true
+		if other := newPlanner(&lenient, scope, table, reader).plan(); other != nil && cqlerr.From(other).TrySQL {
+			err = orSQL(err)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -120,19 +128,11 @@ func (p *planner) resolveSelectors() error {
 	for _, selector := range selectors {
 		resolved, err := resolve(selector.Expr, p.compiler.binder)
 		if err != nil {
-			return p.explainUnknown(err, selector.Expr)
+			return err
 		}
 		p.selectables = append(p.selectables, resolved)
 	}
 	return nil
-}
-
-// explainUnknown lets SQL try table.column, which CQL reads as a field of a column that is not there.
-func (p *planner) explainUnknown(err error, expr ast.Expr) error {
-	if _, isName := expr.(*ast.Column); isName {
-		return err
-	}
-	return orSQL(err)
 }
 
 // selects reports whether the SELECT list reads a column that passes a test.

@@ -36,7 +36,9 @@ func resolve(expr ast.Expr, binder *term.Binder) (s *selectable, err error) {
 		if _, isName := operand.(*ast.Column); err != nil && inBraces && isName && i%2 == 0 {
 			part, err = &selectable{expr: operand, unknown: err, binder: binder}, nil
 		}
-		if err != nil {
+		if _, isField := expr.(*ast.Field); err != nil && isField {
+			return nil, orSQL(err) // It may be table.column.
+		} else if err != nil {
 			return nil, err
 		}
 		s.parts = append(s.parts, part)
