@@ -46,6 +46,8 @@ type Tables struct {
 	cluster Cluster
 	user    row.Reader
 	started time.Time
+	// link is nil unless traces are shared.
+	link Link
 
 	// mu guards keyspaces, sources and the storing of merged.
 	mu        sync.Mutex

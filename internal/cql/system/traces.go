@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"net/netip"
 	"strings"
 	"sync"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/row"
+	"github.com/mantodb/manto/internal/topology"
+	"github.com/mantodb/manto/internal/transport"
 )
 
 // The bounds of what a node keeps of traced requests.
@@ -61,17 +64,71 @@ func (t *Traces) Record(trace *Trace) {
 	t.latest[t.next], t.next = trace, (t.next+1)%MaxTraces
 }
 
-// find returns the trace with this id, or all if id is nil.
+// find returns the trace with this id, or all if id is empty.
 func (t *Traces) find(id []byte) []*Trace {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var found []*Trace
 	for _, trace := range t.latest {
-		if trace != nil && (id == nil || bytes.Equal(trace.ID[:], id)) {
+		if trace != nil && (len(id) == 0 || bytes.Equal(trace.ID[:], id)) {
 			found = append(found, trace)
 		}
 	}
 	return found
+}
+
+// Link carries calls between nodes.
+type Link interface {
+	HandleCall(service string, handler transport.CallHandler)
+	Call(ctx context.Context, node topology.NodeID, service string, request []byte) ([]byte, error)
+}
+
+const (
+	traceService = "traces"
+	traceTimeout = time.Second
+)
+
+// ShareTraces lets each node show the traces of all, since a driver asks any node for the trace that one recorded.
+// Call it before the first Read.
+func (t *Tables) ShareTraces(link Link) {
+	t.link = link
+	link.HandleCall(traceService, func(_ context.Context, _ topology.NodeID, id []byte) ([]byte, error) {
+		return json.Marshal(t.Traces.find(id))
+	})
+}
+
+// eachTrace visits the wanted traces of every node that answers in time.
+func (t *Tables) eachTrace(ctx context.Context, id []byte, visit func(*topology.Node, *Trace)) {
+	self, local := t.cluster.Self(), t.Traces.find(id)
+	for _, trace := range local {
+		visit(self, trace)
+	}
+	if t.link == nil || id != nil && len(local) > 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, traceTimeout)
+	defer cancel()
+	var (
+		calls sync.WaitGroup
+		mu    sync.Mutex // serializes visit
+	)
+	for _, node := range t.cluster.Snapshot().Topology.Nodes {
+		if node.ID == self.ID {
+			continue
+		}
+		calls.Go(func() {
+			var traces []*Trace
+			if reply, err := t.link.Call(ctx, node.ID, traceService, id); err != nil || json.Unmarshal(reply, &traces) != nil {
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for _, trace := range traces {
+				visit(node, trace)
+			}
+		})
+	}
+	calls.Wait()
 }
 
 func (t *Tables) registerTraces() {
@@ -83,28 +140,26 @@ func (t *Tables) registerTraces() {
 		WITH comment = 'the steps of the latest traced requests'`, t.traceEvents)
 }
 
-func (t *Tables) traceSessions(_ context.Context, read *row.Read, emit func(Row)) error {
-	node := t.cluster.Self()
-	for _, trace := range t.Traces.find(read.PartitionKey) {
+func (t *Tables) traceSessions(ctx context.Context, read *row.Read, emit func(Row)) error {
+	t.eachTrace(ctx, read.PartitionKey, func(node *topology.Node, trace *Trace) {
 		emit(Row{
 			"session_id": trace.ID, "client": trace.Client, "command": "QUERY", "request": trace.Request,
 			"coordinator": node.Address, "coordinator_port": node.Ports.Cluster,
 			"started_at": trace.Start, "duration": trace.Duration.Microseconds(), "parameters": trace.Parameters,
 		})
-	}
+	})
 	return nil
 }
 
-func (t *Tables) traceEvents(_ context.Context, read *row.Read, emit func(Row)) error {
-	node := t.cluster.Self()
-	for _, trace := range t.Traces.find(read.PartitionKey) {
+func (t *Tables) traceEvents(ctx context.Context, read *row.Read, emit func(Row)) error {
+	t.eachTrace(ctx, read.PartitionKey, func(node *topology.Node, trace *Trace) {
 		for i, event := range trace.Events {
 			emit(Row{
 				"session_id": trace.ID, "event_id": eventID(trace, i), "activity": event.Activity, "thread": "request",
 				"source": node.Address, "source_port": node.Ports.Cluster, "source_elapsed": event.Elapsed.Microseconds(),
 			})
 		}
-	}
+	})
 	return nil
 }
 
