@@ -45,6 +45,9 @@ type Builder struct {
 // Reset lets the builder reuse the memory of the mutations that it has returned.
 func (b *Builder) Reset() { b.out = b.out[:0] }
 
+// Size returns the bytes of the mutations since Reset, less the row being built.
+func (b *Builder) Size() int { return len(b.out) }
+
 // Begin starts a mutation of the partition with this serialized key (see token.AppendKey).
 func (b *Builder) Begin(table *schema.Table, partitionKey []byte) {
 	b.table, b.start, b.sequence = table, len(b.out), 0
@@ -95,7 +98,6 @@ func (b *Builder) DeleteRange(slice Slice) {
 	b.scratch = tombstone.AppendValue(b.scratch)
 	b.out = AppendPart(b.out, start, b.scratch[valueAt:])
 	b.out[b.traitsAt] |= byte(Garbage)
-	b.head = append(b.head, Cell{Slot: SlotMarker, Stamp: Stamp{Timestamp: b.stamp.Timestamp}})
 }
 
 // Set replaces a column's value; nil stands for null. A multi-cell column loses what was written before this timestamp.
@@ -112,7 +114,9 @@ func (b *Builder) Set(column *schema.Column, value []byte) {
 }
 
 // Delete deletes a column's value.
-func (b *Builder) Delete(column *schema.Column) { b.add(column.Kind, SlotOf(column.ID), Tombstone, nil, nil) }
+func (b *Builder) Delete(column *schema.Column) {
+	b.add(column.Kind, SlotOf(column.ID), Tombstone, nil, nil)
+}
 
 // Add appends the elements of a list, adds those of a set or map, or sets the fields of a user type that are not null.
 func (b *Builder) Add(column *schema.Column, value []byte) {
@@ -195,6 +199,11 @@ func (b *Builder) SetAt(column *schema.Column, index int32, value []byte) {
 func (b *Builder) Increment(column *schema.Column, delta int64) {
 	b.scratch = binary.BigEndian.AppendUint64(b.scratch[:0], uint64(delta))
 	b.addUnresolved(column, CounterAdd, b.scratch)
+}
+
+// AddTo adds to a number or appends to a text, unless the column is null. It is for conditional writes.
+func (b *Builder) AddTo(column *schema.Column, value []byte) {
+	b.addUnresolved(column, CounterAdd, value)
 }
 
 // Finish returns the mutation, which is valid until Reset.

@@ -60,7 +60,7 @@ func (c *Condition) Holds(r *Row, live bool) (bool, error) {
 	if c.Operator <= NotExists {
 		return live == (c.Operator == Exists), nil
 	}
-	column := ColumnByID(r.table, c.Column)
+	column := r.table.ColumnByID(c.Column)
 	if column == nil {
 		return false, cqlerr.Invalidf("Undefined column name: a column in the condition has been dropped")
 	}

@@ -38,7 +38,9 @@ func AppendToken(dst []byte, t token.Token) []byte {
 }
 
 // DecodeToken reads the token that opens data.
-func DecodeToken(data []byte) token.Token { return token.Token(binary.BigEndian.Uint64(data) ^ signBit) }
+func DecodeToken(data []byte) token.Token {
+	return token.Token(binary.BigEndian.Uint64(data) ^ signBit)
+}
 
 // AppendPartition appends the prefix of a partition's keys, given its serialized partition key.
 func AppendPartition(dst []byte, table schema.TableID, partitionKey []byte) []byte {

@@ -93,7 +93,7 @@ type Summary struct {
 func Summarize(record []byte) (Summary, error) {
 	summary := Summary{Newest: NoTimestamp, FirstExpiry: Never, FirstDeletion: Never}
 	var cells Cells
-	for cells.Reset(record, NoTimestamp); cells.Next(); {
+	for cells.Reset(record, NoTimestamp); cells.NextVisible(); {
 		summary.Newest = max(summary.Newest, cells.Timestamp)
 		if cells.Kind == Tombstone {
 			summary.FirstDeletion = min(summary.FirstDeletion, cells.Expiry)

@@ -150,7 +150,7 @@ func DecodeRead(data []byte, lookup func(schema.TableID) *schema.Table) (*Read, 
 	if d.Bool() {
 		r.Columns = []int{}
 		for range d.Count() {
-			if column := ColumnByID(r.Table, schema.ColumnID(d.Uvarint())); column != nil {
+			if column := r.Table.ColumnByID(schema.ColumnID(d.Uvarint())); column != nil {
 				r.Columns = append(r.Columns, column.Ordinal)
 			}
 		}
@@ -160,14 +160,4 @@ func DecodeRead(data []byte, lookup func(schema.TableID) *schema.Table) (*Read, 
 			LowExclusive: d.Bool(), HighExclusive: d.Bool(), KeysOnly: d.Bool()}
 	}
 	return r, d.Err()
-}
-
-// ColumnByID returns the table's column with this id, or nil.
-func ColumnByID(table *schema.Table, id schema.ColumnID) *schema.Column {
-	for _, column := range table.Columns {
-		if column.ID == id {
-			return column
-		}
-	}
-	return nil
 }

@@ -58,7 +58,9 @@ func (r *Row) Position() []byte { return r.key }
 func (r *Row) IsFirstInPartition() bool { return r.first }
 
 // IsStaticOnly reports whether this is the stand-in for a partition with static cells alone.
-func (r *Row) IsStaticOnly() bool { return r.table.ClusteringSize > 0 && len(r.key) == len(r.partition) }
+func (r *Row) IsStaticOnly() bool {
+	return r.table.ClusteringSize > 0 && len(r.key) == len(r.partition)
+}
 
 // SkipPartition, called by a visitor, makes the read go on with the next partition.
 func (r *Row) SkipPartition() { r.skipped = true }
@@ -207,4 +209,20 @@ func (r *Row) decodeClustering() {
 		}
 		values[i], r.scratch, key = slices.Clip(decoded[len(r.scratch):]), decoded, rest
 	}
+}
+
+// Lifetime returns the stamp of the live cell that lasts longest, among the row's own or else the static ones.
+func (r *Row) Lifetime() Stamp {
+	var cells Cells
+	if cells.Reset(r.record, r.deleted); r.IsStaticOnly() {
+		cells.Reset(r.head, NoTimestamp)
+	}
+	longest := Stamp{TTL: 1}
+	for cells.NextVisible() && longest.TTL != 0 {
+		counts := cells.Slot >= firstColumnSlot || cells.Slot == SlotMarker && !r.IsStaticOnly()
+		if counts && cells.IsLive(r.now) && (cells.TTL == 0 || cells.Expiry > longest.Expiry) {
+			longest = cells.Stamp
+		}
+	}
+	return longest
 }
