@@ -17,8 +17,6 @@ type Write struct {
 	// Conditions must all hold for the write to apply. They are about the partition of the first mutation,
 	// which every other mutation must share.
 	Conditions []Condition
-	// Logged asks for all or nothing across tablets too.
-	Logged bool
 
 	// Builder has the memory for Mutations: w.Add(w.Builder.Finish()).
 	Builder Builder
@@ -26,7 +24,7 @@ type Write struct {
 
 // Reset empties the write and keeps its buffers.
 func (w *Write) Reset() {
-	w.Keyspace, w.Mutations, w.Conditions, w.Logged = 0, w.Mutations[:0], w.Conditions[:0], false
+	w.Keyspace, w.Mutations, w.Conditions = 0, w.Mutations[:0], w.Conditions[:0]
 	w.Builder.Reset()
 }
 
