@@ -63,6 +63,17 @@ func (m *Memory) Heal() {
 	clear(m.blocked)
 }
 
+// Unplug cuts a node off at once and for good. Unlike Close, it may be called from one of the node's handlers.
+func (m *Memory) Unplug(address netip.Addr) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for at, n := range m.listeners {
+		if at.Addr() == address {
+			n.stop()
+		}
+	}
+}
+
 // Listen returns the Network of the node at an address, in place of any earlier one.
 func (m *Memory) Listen(address netip.AddrPort) Network {
 	n := &memoryNetwork{memory: m, address: address}
@@ -105,8 +116,8 @@ func (n *memoryNetwork) Dial(ctx context.Context, to netip.AddrPort, encoded []b
 	m := n.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	route := &memoryRoute{memory: m, from: n.address.Addr(), to: to.Addr(), lossy: hello.Service == messageService}
 	target := m.listeners[to]
+	route := &memoryRoute{memory: m, from: n, to: target, lossy: hello.Service == messageService}
 	if target == nil || target.accept == nil || target.ctx.Err() != nil || n.ctx.Err() != nil || m.blocked[route.link(true)] {
 		return nil, fmt.Errorf("connecting to %s: %w", to, ErrUnreachable)
 	}
@@ -125,7 +136,7 @@ func (n *memoryNetwork) Dial(ctx context.Context, to netip.AddrPort, encoded []b
 // memoryRoute applies the faults to one stream.
 type memoryRoute struct {
 	memory   *Memory
-	from, to netip.Addr
+	from, to *memoryNetwork
 	lossy    bool
 	// replay is an old batch that will be delivered again.
 	replay []byte
@@ -133,9 +144,9 @@ type memoryRoute struct {
 
 func (r *memoryRoute) link(outbound bool) [2]netip.Addr {
 	if outbound {
-		return [2]netip.Addr{r.from, r.to}
+		return [2]netip.Addr{r.from.address.Addr(), r.to.address.Addr()}
 	}
-	return [2]netip.Addr{r.to, r.from}
+	return [2]netip.Addr{r.to.address.Addr(), r.from.address.Addr()}
 }
 
 func (r *memoryRoute) carry(ctx context.Context, outbound bool, message []byte) ([][]byte, time.Time) {
@@ -149,6 +160,9 @@ func (r *memoryRoute) carry(ctx context.Context, outbound bool, message []byte) 
 		m.mu.Unlock()
 		time.Sleep(partitionPoll)
 		m.mu.Lock()
+	}
+	if r.from.ctx.Err() != nil || r.to.ctx.Err() != nil {
+		return nil, time.Time{}
 	}
 	messages, due := [][]byte{message}, time.Now().Add(time.Duration(m.random.Float64()*float64(m.faults.MaxDelay)))
 	if !r.lossy {
