@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -16,19 +17,19 @@ const formatVersion = 1
 
 // storedSnapshot is the stored form of a Snapshot.
 type storedSnapshot struct {
-	Index          uint64                      `json:"index"`
-	ClusterID      uuid.UUID                   `json:"cluster_id"`
-	ClusterName    string                      `json:"cluster_name"`
-	Schema         *schema.Schema              `json:"schema"`
-	Nodes          []*topology.Node            `json:"nodes"`
-	Tablets        []*topology.Tablet          `json:"tablets"`
-	LastNode       topology.NodeID             `json:"last_node"`
-	LastTablet     topology.TabletID           `json:"last_tablet"`
-	SchemaRevision uint64                      `json:"schema_revision"`
-	NodesRevision  uint64                      `json:"nodes_revision"`
-	Revisions      map[uint32]uint64           `json:"revisions"`
-	Records        map[Kind]map[string]*Record `json:"records"`
-	Recent         []uint64                    `json:"recent"`
+	Index          uint64                       `json:"index"`
+	ClusterID      uuid.UUID                    `json:"cluster_id"`
+	ClusterName    string                       `json:"cluster_name"`
+	Schema         *schema.Schema               `json:"schema"`
+	Nodes          []*topology.Node             `json:"nodes"`
+	Tablets        []*topology.Tablet           `json:"tablets"`
+	LastNode       topology.NodeID              `json:"last_node"`
+	LastTablet     topology.TabletID            `json:"last_tablet"`
+	SchemaRevision uint64                       `json:"schema_revision"`
+	NodesRevision  uint64                       `json:"nodes_revision"`
+	Revisions      map[schema.KeyspaceID]uint64 `json:"revisions"`
+	Records        map[Kind]map[string]*Record  `json:"records"`
+	Recent         []uint64                     `json:"recent"`
 }
 
 // Encode returns the stored form of the snapshot.
@@ -42,9 +43,12 @@ func (s *Snapshot) Encode() ([]byte, error) {
 
 // Decode is the inverse of Snapshot.Encode.
 func Decode(data []byte) (*Snapshot, error) {
-	stored := storedSnapshot{Schema: &schema.Schema{}}
+	var stored storedSnapshot
 	if err := decode(data, &stored); err != nil {
 		return nil, err
+	}
+	if stored.Schema == nil || slices.Contains(stored.Nodes, nil) || slices.Contains(stored.Tablets, nil) {
+		return nil, errors.New("the metadata is incomplete")
 	}
 	return &Snapshot{
 		Index: stored.Index, ClusterID: stored.ClusterID, ClusterName: stored.ClusterName, Schema: stored.Schema,

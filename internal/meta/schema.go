@@ -41,31 +41,15 @@ func (s *Snapshot) applySchema(change *SchemaChange) {
 			was = &schema.Keyspace{}
 		}
 		if patch != nil {
-			s.completeKeyspace(patch, was)
+			patch.Tables, patch.Types = patched(was.Tables, patch.Tables), patched(was.Types, patch.Types)
+			s.revisions[patch.ID] = s.Index
 		}
 	}
 	s.Schema = &schema.Schema{Version: change.Version, LastID: change.LastID, Keyspaces: patched(s.Schema.Keyspaces, change.Keyspaces)}
 }
 
-// completeKeyspace turns a patch into a whole keyspace.
-func (s *Snapshot) completeKeyspace(patch, was *schema.Keyspace) {
-	s.revisions[uint32(patch.ID)] = s.Index
-	for name, table := range patch.Tables {
-		if replaced := was.Tables[name]; replaced != nil {
-			delete(s.revisions, uint32(replaced.ID))
-		}
-		if table != nil {
-			s.revisions[uint32(table.ID)] = s.Index
-		}
-	}
-	patch.Tables, patch.Types = patched(was.Tables, patch.Tables), patched(was.Types, patch.Types)
-}
-
 func (s *Snapshot) forgetKeyspace(keyspace *schema.Keyspace) {
-	delete(s.revisions, uint32(keyspace.ID))
-	for _, table := range keyspace.Tables {
-		delete(s.revisions, uint32(table.ID))
-	}
+	delete(s.revisions, keyspace.ID)
 	var tablets []topology.TabletID
 	for _, tablet := range s.Topology.Keyspaces[keyspace.ID] {
 		tablets = append(tablets, tablet.ID)

@@ -22,8 +22,8 @@ type Snapshot struct {
 
 	// schemaRevision and nodesRevision are the Index at which the schema, or any node, last changed.
 	schemaRevision, nodesRevision uint64
-	// revisions does the same for each keyspace and table. Their ids share one sequence.
-	revisions map[uint32]uint64
+	// revisions does the same for each keyspace.
+	revisions map[schema.KeyspaceID]uint64
 	records   map[Kind]map[string]*Record
 	// recent holds the ids of the latest changes, so that one that is proposed twice is known to have succeeded.
 	recent []uint64
@@ -38,10 +38,7 @@ func Empty() *Snapshot {
 func (s *Snapshot) SchemaRevision() uint64 { return s.schemaRevision }
 
 // KeyspaceRevision returns the Index at which a keyspace or anything in it last changed.
-func (s *Snapshot) KeyspaceRevision(id schema.KeyspaceID) uint64 { return s.revisions[uint32(id)] }
-
-// TableRevision returns the Index at which a table last changed.
-func (s *Snapshot) TableRevision(id schema.TableID) uint64 { return s.revisions[uint32(id)] }
+func (s *Snapshot) KeyspaceRevision(id schema.KeyspaceID) uint64 { return s.revisions[id] }
 
 // IsRemoved reports whether a node was a member once and must no longer be listened to.
 func (s *Snapshot) IsRemoved(id topology.NodeID) bool {
@@ -71,6 +68,11 @@ func (s *Snapshot) Record(kind Kind, name string) []byte {
 
 // Records returns the records of one kind by name. The caller must not change the map.
 func (s *Snapshot) Records(kind Kind) map[string]*Record { return s.records[kind] }
+
+// SetRecord returns the part of a change that sets a record, or deletes it if value is nil, unless it has changed since this snapshot.
+func (s *Snapshot) SetRecord(kind Kind, name string, value []byte) RecordChange {
+	return RecordChange{Kind: kind, Name: name, Value: value, Revision: s.recordRevision(kind, name)}
+}
 
 func (s *Snapshot) recordRevision(kind Kind, name string) uint64 {
 	if record := s.records[kind][name]; record != nil {

@@ -10,6 +10,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/mantodb/manto/internal/schema"
 )
 
@@ -88,4 +90,24 @@ func cloneMap[K comparable, V any](m map[K]V) map[K]V {
 		return map[K]V{}
 	}
 	return maps.Clone(m)
+}
+
+// ParentOf returns the tablet whose unfinished split makes the given one, or nil.
+func (t *Topology) ParentOf(id TabletID) *Tablet {
+	for _, tablet := range t.Tablets {
+		if tablet.Split != nil && tablet.Split.Right == id {
+			return tablet
+		}
+	}
+	return nil
+}
+
+// NodeByHostID returns the node that drivers know by this id, or nil.
+func (t *Topology) NodeByHostID(id uuid.UUID) *Node {
+	for _, node := range t.Nodes {
+		if node.HostID == id {
+			return node
+		}
+	}
+	return nil
 }
