@@ -61,7 +61,7 @@ func planTablets(snapshot *meta.Snapshot, health *Health, policy Policy) []*topo
 
 // step returns the tablet with a new intent, or nil.
 func (p *tabletPlanner) step(tablet *topology.Tablet, replication schema.Replication, siblings int) *topology.Tablet {
-	if tablet.Split != nil {
+	if tablet.Split != nil || slices.ContainsFunc(tablet.All(), p.isFenced) {
 		return nil
 	}
 	if tablet.Target != nil {
@@ -101,6 +101,10 @@ func (p *tabletPlanner) reconsider(tablet *topology.Tablet) *topology.Tablet {
 }
 
 func (p *tabletPlanner) isDown(node topology.NodeID) bool { return !p.health.IsUp(node) }
+
+func (p *tabletPlanner) isFenced(node topology.NodeID) bool {
+	return p.nodes[node].State == topology.Fenced
+}
 
 func (p *tabletPlanner) isTooLarge(tablet *topology.Tablet, siblings int) bool {
 	limit := p.policy.SplitBytes
