@@ -46,6 +46,11 @@ func (g *Group) applyNext(scratch *Entry) (more bool, err error) {
 	g.toApply = slices.Delete(g.toApply, 0, 1)
 	g.mu.Unlock()
 
+	if g.isResident() {
+		if err := g.SyncCommit(); err != nil {
+			return false, err
+		}
+	}
 	for _, entry := range run.Entries {
 		if err := g.applyEntry(entry, scratch); err != nil {
 			return false, err

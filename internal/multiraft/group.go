@@ -81,6 +81,11 @@ func newGroup(h *Host, id topology.TabletID, machine StateMachine) *Group {
 	return g
 }
 
+func (g *Group) isResident() bool {
+	_, ok := g.machine.(*resident)
+	return ok
+}
+
 // ID returns the group's id.
 func (g *Group) ID() topology.TabletID { return g.id }
 
@@ -263,6 +268,16 @@ func (g *Group) store(message *raftpb.Message) {
 	if len(message.Responses) > 0 {
 		g.host.writer.afterSync(promise{g, g.raw, message.Responses})
 	}
+}
+
+// SyncCommit makes sure that what this node has applied is applied again after a crash, even with no leader to say so.
+func (g *Group) SyncCommit() error {
+	g.mu.Lock()
+	if g.raw != nil {
+		g.saveCommit()
+	}
+	g.mu.Unlock()
+	return g.host.log.Sync()
 }
 
 // saveCommit is called now and then rather than at each commit, which would double the syncs.

@@ -219,7 +219,10 @@ func (h *Host) spawn(task func()) {
 	}
 }
 
-func (h *Host) isUp(member uint64) bool { return h.config.Transport.IsUp(topology.NodeID(member)) }
+// isUp does not ask the transport about this node, since groups may start before it does.
+func (h *Host) isUp(member uint64) bool {
+	return member == uint64(h.config.Self) || h.config.Transport.IsUp(topology.NodeID(member))
+}
 
 func signal(c chan struct{}) {
 	select {

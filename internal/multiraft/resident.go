@@ -22,6 +22,7 @@ import (
 const imageVersion = 1
 
 // Resident is a small state machine that lives in memory. The host stores its image. No two calls overlap.
+// A restart never takes it back to an earlier state.
 type Resident interface {
 	// Apply must be deterministic. A refusal belongs in the result: an error stops the node.
 	Apply(index uint64, command []byte) (result []byte, err error)

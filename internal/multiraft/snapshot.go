@@ -127,7 +127,7 @@ func (s *snapshots) send(g *Group, member uint64, t *transfer) (index uint64, er
 	ctx, cancel := context.WithCancel(g.ctx)
 	defer cancel()
 	// The small state of a resident group does not queue behind tablets.
-	if _, small := g.machine.(*resident); !small {
+	if !g.isResident() {
 		select {
 		case s.slots <- struct{}{}:
 			defer func() { <-s.slots }()
