@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mantodb/manto/internal/cql/ast"
+	"github.com/mantodb/manto/internal/cql/modify"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
@@ -19,8 +20,6 @@ const (
 	bloomOption = "bloom_filter_fp_chance"
 	// minBloomChance is the best that Cassandra's filters can do.
 	minBloomChance = 6.71e-05
-	// maxTTLSeconds is twenty years.
-	maxTTLSeconds = 20 * 365 * 24 * 60 * 60
 )
 
 // withOptions returns a copy of a table or view after ALTER ... WITH.
@@ -139,7 +138,7 @@ func checkRanges(table *schema.Table) error {
 		require(bloom > minBloomChance && bloom <= 1, bloomOption, "larger than 6.71E-5 and less than or equal to 1.0"),
 		require(crc >= 0 && crc <= 1, "crc_check_chance", "larger than or equal to 0 and smaller than or equal to 1.0"),
 		atLeast("default_time_to_live", 0),
-		require(table.DefaultTTL <= maxTTLSeconds, "default_time_to_live", "less than or equal to "+strconv.Itoa(maxTTLSeconds)),
+		require(table.DefaultTTL <= modify.MaxTTL, "default_time_to_live", "less than or equal to "+strconv.Itoa(modify.MaxTTL)),
 		atLeast("gc_grace_seconds", 0),
 		atLeast("min_index_interval", 1),
 		require(number("max_index_interval") >= number("min_index_interval"), "max_index_interval",
