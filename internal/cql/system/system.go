@@ -46,8 +46,9 @@ type Tables struct {
 	cluster Cluster
 	user    row.Reader
 	started time.Time
-	// link is nil unless traces are shared.
-	link Link
+	// link and setAside are nil until ShareTraces and ShowSetAside.
+	link     Link
+	setAside SetAside
 
 	// mu guards keyspaces, sources and the storing of merged.
 	mu        sync.Mutex

@@ -21,7 +21,9 @@ import (
 	"github.com/mantodb/manto/internal/cql/system"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/meta"
+	"github.com/mantodb/manto/internal/replica"
 	"github.com/mantodb/manto/internal/row"
+	"github.com/mantodb/manto/internal/tablet"
 	"github.com/mantodb/manto/internal/token"
 	"github.com/mantodb/manto/internal/topology"
 	"github.com/mantodb/manto/internal/transport"
@@ -166,4 +168,35 @@ func TestTraces(t *testing.T) {
 		expect(t, tables, "SELECT activity, to_unix_timestamp(event_id) FROM system_traces.events WHERE session_id = "+id.String(),
 			"'Parsing' 5000", "'Executing' 5000")
 	}
+}
+
+type heldWrites []*replica.Held
+
+func (h *heldWrites) SetAside() []*replica.Held { return *h }
+
+func (h *heldWrites) DiscardSetAside() error {
+	*h = nil
+	return nil
+}
+
+func TestPendingWrites(t *testing.T) {
+	node, _ := newCluster()
+	node.change("CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy'}")
+	node.change("CREATE TABLE ks.t (k int PRIMARY KEY)")
+	var write row.Write
+	write.Builder.Begin(node.snapshot.Schema.Table("ks", "t"), cqltype.EncodeInt(7))
+	write.Builder.Row(nil)
+	write.Builder.Marker()
+	write.Add(write.Builder.Finish())
+	tables := system.New(node, node)
+	tables.ShowSetAside(&heldWrites{{Command: tablet.AppendWrite(nil, tablet.RetryID{}, &write), Retry: tablet.RetryID{Sequence: 3}}})
+	const text = "SELECT sequence, table_name, partition_key FROM system.pending_writes"
+	expect(t, tables, text, "3 't' 0x00000007")
+
+	truncate := must(parser.Parse("TRUNCATE system.pending_writes")).(*ast.Truncate)
+	planned := tables.PlanTruncate(truncate, statement.Scope{Schema: tables.Schema()})
+	if err := planned.Execute(t.Context(), &statement.Request{}, &statement.Result{}); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, tables, text)
 }
