@@ -189,7 +189,8 @@ func TestPendingWrites(t *testing.T) {
 	write.Builder.Marker()
 	write.Add(write.Builder.Finish())
 	tables := system.New(node, node)
-	tables.ShowSetAside(&heldWrites{{Command: tablet.AppendWrite(nil, tablet.RetryID{}, &write), Retry: tablet.RetryID{Sequence: 3}}})
+	command := tablet.AppendWrite(nil, tablet.RetryID{}, write.Mutations, nil)
+	tables.ShowSetAside(&heldWrites{{Command: command, Retry: tablet.RetryID{Sequence: 3}}})
 	const text = "SELECT sequence, table_name, partition_key FROM system.pending_writes"
 	expect(t, tables, text, "3 't' 0x00000007")
 
