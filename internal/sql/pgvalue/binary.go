@@ -35,7 +35,7 @@ func (c Codec) AppendField(dst []byte, t *cqltype.Type, value []byte, inBinary b
 }
 
 func outOfRange(t *cqltype.Type) error {
-	return cqlerr.Statef("22003", "a %s is out of range for the binary format: ask for text", nameOf(t))
+	return cqlerr.Statef("22003", "a %s is out of range for the binary format: ask for text", sqltype.Name(t))
 }
 
 func (c Codec) appendBinary(dst []byte, t *cqltype.Type, value []byte) ([]byte, error) {
@@ -129,7 +129,7 @@ func (c Codec) ParseBinary(t *cqltype.Type, oid uint32, data []byte) ([]byte, er
 	}
 	value, ok := fromBinary(natural, oid, data)
 	if !ok {
-		return nil, cqlerr.Statef("22P03", "incorrect binary data format for type %s", nameOf(natural))
+		return nil, cqlerr.Statef("22P03", "incorrect binary data format for type %s", sqltype.Name(natural))
 	}
 	return c.Convert(natural, t, value)
 }

@@ -16,14 +16,6 @@ import (
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
-func nameOf(t *cqltype.Type) string {
-	if t.Any(func(t *cqltype.Type) bool { return t.Kind >= sqltype.KindTimestampTZ }) {
-		scalar, _ := Of(t)
-		return scalar.Names[1]
-	}
-	return t.String()
-}
-
 // ParseText reads a value in the text format.
 func (c Codec) ParseText(t *cqltype.Type, text string) ([]byte, error) {
 	switch trimmed := strings.TrimSpace(text); {
@@ -43,7 +35,7 @@ func (c Codec) ParseText(t *cqltype.Type, text string) ([]byte, error) {
 			return value, nil
 		}
 	}
-	return nil, cqlerr.Statef("22P02", `invalid input syntax for type %s: "%.200s"`, nameOf(t), text)
+	return nil, cqlerr.Statef("22P02", `invalid input syntax for type %s: "%.200s"`, sqltype.Name(t), text)
 }
 
 func (c Codec) parseScalar(t *cqltype.Type, text string) (value []byte, ok bool) {
@@ -125,16 +117,10 @@ func (c Codec) parseArray(t *cqltype.Type, text string) ([]byte, error) {
 	return t.Pack(nil, t.Sort(parts)), nil
 }
 
-// Convert turns a value into another type as an assignment does: whatever its text spells in that type.
+// Convert is sqltype.Convert, but reads text as Postgres spells it.
 func (c Codec) Convert(from, to *cqltype.Type, value []byte) ([]byte, error) {
-	switch {
-	case value == nil || from.Kind == to.Kind && isScalar(to):
-		return value, nil
-	case from.Kind == cqltype.KindBoolean && to.IsString():
-		return []byte(from.Format(value)), nil
-	case from.Kind == cqltype.KindFloat && to.Kind == cqltype.KindDouble:
-		return cqltype.EncodeDouble(cqltype.DecodeFloat(value)), nil
+	if value != nil && from.IsString() {
+		return c.ParseText(to, string(value))
 	}
-	c.Nanoseconds = true
-	return c.ParseText(to, string(c.AppendText(nil, from, value)))
+	return sqltype.Convert(value, from, to, c.Zone)
 }

@@ -50,7 +50,9 @@ func (c *Cursor) Accept(texts ...string) bool {
 }
 
 // AcceptAny moves past the next token if it is one of these.
-func (c *Cursor) AcceptAny(texts ...string) bool { return c.Peek().Is(texts...) && c.Next().Kind != End }
+func (c *Cursor) AcceptAny(texts ...string) bool {
+	return c.Peek().Is(texts...) && c.Next().Kind != End
+}
 
 // Expect is Accept for what must come next.
 func (c *Cursor) Expect(texts ...string) {

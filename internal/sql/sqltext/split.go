@@ -49,6 +49,10 @@ func (ts Tokens) Statements() []Tokens {
 }
 
 // IsBatch reports whether the list opens a CQL batch.
-func (ts Tokens) IsBatch() bool { return ts.At(0).Is("begin") && (ts.At(1).Is("batch") || ts.At(2).Is("batch")) }
+func (ts Tokens) IsBatch() bool {
+	return ts.At(0).Is("begin") && (ts.At(1).Is("batch") || ts.At(2).Is("batch"))
+}
 
-func (ts Tokens) isOpenBatch() bool { return ts.IsBatch() && !ts[len(ts)-2:].HasPrefix("apply", "batch") }
+func (ts Tokens) isOpenBatch() bool {
+	return ts.IsBatch() && !ts[len(ts)-2:].HasPrefix("apply", "batch")
+}

@@ -146,3 +146,18 @@ func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, 
 
 // QuoteString returns text as a string literal.
 func QuoteString(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// Replace returns a copy in which each token, at any depth, is what replace makes of it.
+func (ts Tokens) Replace(replace func(Token) Token) Tokens {
+	replaced := make(Tokens, len(ts))
+	for i, t := range ts {
+		if t.Kind == Group {
+			t.Inner = t.Inner.Replace(replace)
+		}
+		replaced[i] = replace(t)
+	}
+	return replaced
+}
+
+// Parenthesized returns a list as one token.
+func Parenthesized(ts Tokens) Token { return Token{Kind: Group, Space: ' ', Text: "(", Inner: ts} }
