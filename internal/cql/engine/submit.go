@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/mantodb/manto/internal/activity"
+	"github.com/mantodb/manto/internal/cql/statement"
+	"github.com/mantodb/manto/internal/row"
+)
+
+// submittable is a statement that amounts to one row.Write.
+type submittable interface {
+	Fill(req *statement.Request, write *row.Write, out *statement.Result) error
+	Answer(outcome row.Outcome, out *statement.Result) error
+}
+
+// IsWrite reports whether the plan can be passed to Submit.
+func (p *Plan) IsWrite() bool { return p.write != nil }
+
+// Submission is a write on its way through the log. It stands in for a goroutine that would wait for the outcome,
+// and may be reused after Finish.
+type Submission struct {
+	Result statement.Result
+
+	write   submittable
+	usage   *activity.Usage
+	started time.Time
+}
+
+// Submit starts a write without waiting, with scratch as its buffer. Unless it fails, done is called once and must call
+// s.Finish. It returns row.ErrWouldWait for a request that has to go through Execute.
+func (e *Engine) Submit(plan *Plan, req *statement.Request, scratch *row.Write, s *Submission, done row.Completion) (err error) {
+	defer e.recoverInto(&err)
+	s.Result.Reset()
+	s.write, s.usage, s.started = plan.write, e.usage(plan, req.Role), time.Now()
+	// Only a role without limits is admitted without waiting, and it has nothing to release.
+	if _, err := e.admit(context.Background(), plan, req, s.started); err != nil {
+		return err
+	}
+	scratch.Reset()
+	if err := plan.write.Fill(req, scratch, &s.Result); err != nil {
+		return err
+	}
+	e.config.Writer.Submit(scratch, req.Consistency, done)
+	return nil
+}
+
+// Finish turns the end of the write into s.Result, or into an error.
+func (s *Submission) Finish(outcome row.Outcome, err error) error {
+	if err == nil {
+		err = s.write.Answer(outcome, &s.Result)
+	}
+	s.usage.Record(s.started, s.Result.RowCount, err)
+	return err
+}
