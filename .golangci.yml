@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [suite]
 linters:
   default: standard
   enable: [errorlint, misspell, nilerr, unconvert, usestdlibvars, wastedassign]

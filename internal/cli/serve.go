@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mantodb/manto/internal/node"
+)
+
+type serveCommand struct {
+	File configFile `name:"config" help:"YAML file whose keys are these flags; flags and variables override it." placeholder:"FILE"`
+	node.Config
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	c.TuneRuntime()
+	running, err := node.Start(ctx, c.Config)
+	if err != nil {
+		return err
+	}
+	return errors.Join(running.Wait(ctx), running.Close())
+}
