@@ -39,7 +39,7 @@ type Workload struct {
 // Runs with different salts read different rows and claim different ids.
 func Workloads(rows, salt uint64) map[string]Workload {
 	nothing := func(dst Cells, _ uint64) Cells { return dst }
-	someTrip := func(i uint64) uint64 { return trips.Scatter(i^salt) % rows }
+	someTrip := func(i uint64) uint64 { return ChosenTrip(i, rows, salt) }
 	sliceStart := func(i uint64) uint64 { return trips.Scatter(i^salt)%(rows/sensors-sliceRows+1)*sensors + i%sensors }
 	insertTrip := `INSERT INTO bench.trips (` + trips.Columns + `) VALUES (?` + strings.Repeat(", ?", 11) + `)`
 	return map[string]Workload{
@@ -51,7 +51,7 @@ func Workloads(rows, salt uint64) map[string]Workload {
 		},
 		"update": {
 			`UPDATE bench.trips SET tripduration = ? WHERE trip_id = ?`,
-			func(dst Cells, i uint64) Cells { return dst.int(60 + i%3600).bigint(someTrip(i)) },
+			func(dst Cells, i uint64) Cells { return dst.int(4000 + someTrip(i)%100).bigint(someTrip(i)) },
 			nothing,
 		},
 		"append": {
@@ -81,6 +81,13 @@ func Workloads(rows, salt uint64) map[string]Workload {
 		},
 	}
 }
+
+// UpdatedDuration is what the update workload sets a trip's duration to, in SQL. It depends on the trip alone,
+// so that servers agree whatever the order of the updates.
+const UpdatedDuration = "4000 + trip_id % 100"
+
+// ChosenTrip returns the id that an operation of the read or update workload picks.
+func ChosenTrip(operation, rows, salt uint64) uint64 { return trips.Scatter(operation^salt) % rows }
 
 // Cells is a run of values, each after its length, as in a result's rows.
 type Cells []byte

@@ -1,0 +1,46 @@
+"""Runs Spark or ClickHouse for the benchmark: one statement on each line of input, its rows and time as JSON on each line out."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+
+Rows = list[list[object]]
+
+
+def spark(cassandra_host: str) -> Callable[[str], Rows]:
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.jars": os.environ["SPARK_CONNECTOR"],
+        "spark.sql.catalog.cassandra": "com.datastax.spark.connector.datasource.CassandraCatalog",
+        "spark.cassandra.connection.host": cassandra_host,
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "4g",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.ui.enabled": "false",
+    }
+    session = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    return lambda statement: [list(row) for row in session.sql(statement).collect()]
+
+
+def clickhouse(directory: str) -> Callable[[str], Rows]:
+    from chdb.session import Session
+
+    session = Session(directory)
+    return lambda statement: [json.loads(line) for line in session.query(statement, "JSONCompactEachRow").bytes().splitlines()]
+
+
+def main() -> None:
+    run = {"spark": spark, "clickhouse": clickhouse}[sys.argv[1]](sys.argv[2])
+    with os.fdopen(3, "w") as answers:  # the peers print to standard output
+        for statement in sys.stdin:
+            began = time.perf_counter()
+            rows = run(statement)
+            seconds = time.perf_counter() - began
+            print(json.dumps({"rows": [[str(v) for v in row] for row in rows], "seconds": seconds}), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
