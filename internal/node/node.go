@@ -4,48 +4,18 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/mantodb/manto/internal/activity"
-	"github.com/mantodb/manto/internal/auth"
 	"github.com/mantodb/manto/internal/balancer"
 	"github.com/mantodb/manto/internal/cluster"
-	"github.com/mantodb/manto/internal/cql/engine"
-	"github.com/mantodb/manto/internal/cql/system"
-	"github.com/mantodb/manto/internal/httpapi"
 	"github.com/mantodb/manto/internal/topology"
 )
-
-// Node is a running node.
-type Node struct {
-	config    Config
-	memory    budget
-	logger    *slog.Logger
-	metrics   *prometheus.Registry
-	listeners listeners
-	clientTLS *tls.Config
-
-	cluster  *cluster.Cluster
-	system   *system.Tables
-	auth     *auth.Service
-	activity *activity.Tracker
-	engine   *engine.Engine
-	api      *httpapi.API
-
-	ready atomic.Bool
-	// closers undo the steps of Start, last first.
-	closers   []func() error
-	closeOnce sync.Once
-}
 
 // Start returns once the node serves clients. ctx bounds the start only.
 func Start(ctx context.Context, config Config) (*Node, error) {
@@ -53,10 +23,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if n.memory.total < minMemory {
 		return nil, fmt.Errorf("--memory must be at least %s", Size(minMemory))
 	}
-	for _, step := range []func(context.Context) error{
-		n.listen, n.loadClientTLS, n.openCluster, n.openSystem, n.trackActivity, n.startAuth, n.openAPI, n.openEngine,
-		n.serveCQL, n.serveHTTP,
-	} {
+	for _, step := range n.steps() {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())
 		}

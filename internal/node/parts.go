@@ -1,0 +1,56 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/mantodb/manto/internal/activity"
+	"github.com/mantodb/manto/internal/auth"
+	"github.com/mantodb/manto/internal/cluster"
+	"github.com/mantodb/manto/internal/cql/engine"
+	"github.com/mantodb/manto/internal/cql/system"
+	"github.com/mantodb/manto/internal/httpapi"
+)
+
+// Node is a running node.
+type Node struct {
+	config    Config
+	memory    budget
+	logger    *slog.Logger
+	metrics   *prometheus.Registry
+	listeners listeners
+	clientTLS *tls.Config
+
+	cluster  *cluster.Cluster
+	system   *system.Tables
+	auth     *auth.Service
+	activity *activity.Tracker
+	engine   *engine.Engine
+	api      *httpapi.API
+
+	ready atomic.Bool
+	// closers undo the steps of Start, last first.
+	closers   []func() error
+	closeOnce sync.Once
+}
+
+// steps build the parts, each on those before it. Clients are let in last.
+func (n *Node) steps() []func(context.Context) error {
+	return []func(context.Context) error{
+		n.listen,
+		n.loadClientTLS,
+		n.openCluster,
+		n.openSystem,
+		n.trackActivity,
+		n.startAuth,
+		n.openAPI,
+		n.openEngine,
+		n.serveCQL,
+		n.serveHTTP,
+	}
+}
