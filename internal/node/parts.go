@@ -15,6 +15,8 @@ import (
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cql/system"
 	"github.com/mantodb/manto/internal/httpapi"
+	"github.com/mantodb/manto/internal/sql/analytics"
+	"github.com/mantodb/manto/internal/sql/session"
 )
 
 // Node is a running node.
@@ -33,6 +35,9 @@ type Node struct {
 	engine   *engine.Engine
 	api      *httpapi.API
 
+	analytics *analytics.Engine
+	sessions  *session.Service
+
 	ready atomic.Bool
 	// closers undo the steps of Start, last first.
 	closers   []func() error
@@ -50,7 +55,9 @@ func (n *Node) steps() []func(context.Context) error {
 		n.startAuth,
 		n.openAPI,
 		n.openEngine,
+		n.openSQL,
 		n.serveCQL,
+		n.servePostgres,
 		n.serveHTTP,
 	}
 }

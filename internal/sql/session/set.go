@@ -1,0 +1,125 @@
+package session
+
+import (
+	"strings"
+
+	"github.com/mantodb/manto/internal/sql/pgcatalog"
+	"github.com/mantodb/manto/internal/sql/sqltext"
+)
+
+func readSettingName(c *sqltext.Cursor) string {
+	switch {
+	case c.Accept("time", "zone"):
+		return "timezone"
+	case c.Accept("transaction", "isolation", "level"):
+		return "transaction_isolation"
+	case c.Accept("schema"):
+		return "search_path"
+	case c.Accept("names"):
+		return "client_encoding"
+	}
+	return strings.ToLower(c.Name().String())
+}
+
+// readSettingValue joins a list of values as SHOW prints it.
+func readSettingValue(c *sqltext.Cursor, name string) string {
+	if len(c.Rest) == 0 {
+		c.Fail("a value")
+	}
+	var values []string
+	for _, item := range c.Until().Split(",") {
+		value := item.String()
+		if len(item) == 1 {
+			value = item[0].Value()
+		}
+		if name == "search_path" && value != pgcatalog.AnyKeyspace && value != "" {
+			value = pgcatalog.QuoteName(value)
+		}
+		values = append(values, value)
+	}
+	return strings.Join(values, ", ")
+}
+
+func planSet(c *sqltext.Cursor, reset bool) *plan {
+	switch {
+	case reset && c.Accept("all"):
+		return action("RESET", func(c *call) error { return c.session.resetAll() })
+	case !reset && c.Accept("session", "characteristics", "as", "transaction"):
+		return planModes("SET", c, "default_transaction_read_only", false)
+	case !reset && c.Accept("transaction"):
+		return planModes("SET", c, "transaction_read_only", true)
+	}
+	local := c.Accept("local")
+	c.Accept("session")
+	name := readSettingName(c)
+	command, value := "RESET", ""
+	if !reset {
+		c.AcceptAny("=", "to")
+		if command, reset = "SET", c.AcceptAny("default", "local"); !reset {
+			value = readSettingValue(c, name)
+		}
+	}
+	return action(command, func(c *call) error {
+		if reset {
+			return c.assign(name, valueIn(c.session.settings.initial, name), local)
+		}
+		return c.assign(name, value, local)
+	})
+}
+
+// assign changes a setting for the session, or only until the end of the transaction block.
+func (c *call) assign(name, value string, local bool) error {
+	block := c.session.transaction
+	local = local || name == "transaction_read_only"
+	if local && block == nil {
+		c.client.Warn("SET LOCAL and SET TRANSACTION can only be used in transaction blocks")
+		return nil
+	}
+	err := c.session.set(name, value)
+	if err == nil && block != nil && !local {
+		block.lasting, err = block.lasting.with(name, value)
+	}
+	return err
+}
+
+func (s *Session) resetAll() error {
+	initial := s.settings.initial
+	for name := range s.settings.values {
+		if err := s.set(name, valueIn(initial, name)); err != nil {
+			return err
+		}
+	}
+	if s.settings.values = initial; s.transaction != nil {
+		s.transaction.lasting = s.settings
+	}
+	return nil
+}
+
+func (p *planner) use(c *sqltext.Cursor) *plan {
+	keyspace := c.Identifier()
+	return action("SET", func(c *call) error {
+		if _, err := p.names.scope().LookupKeyspace(keyspace); err != nil {
+			return err
+		}
+		return c.assign("search_path", pgcatalog.QuoteName(keyspace), false)
+	})
+}
+
+func (p *planner) show(c *sqltext.Cursor) (*plan, error) {
+	if c.Accept("all") {
+		return &plan{command: "SHOW", columns: textColumns("name", "setting"), open: func(c *call) (rows, error) {
+			listed := &listedRows{}
+			for _, each := range c.session.allSettings() {
+				listed.addText(each.Name, each.Value)
+			}
+			return listed, nil
+		}}, nil
+	}
+	name := readSettingName(c)
+	known, err := lookupSetting(name)
+	return &plan{command: "SHOW", columns: textColumns(known.name), open: func(c *call) (rows, error) {
+		listed := &listedRows{}
+		listed.addText(valueIn(c.session.settings.values, name))
+		return listed, nil
+	}}, err
+}

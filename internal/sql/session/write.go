@@ -1,0 +1,99 @@
+package session
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/schema"
+	"github.com/mantodb/manto/internal/sql/sqltext"
+)
+
+// cqlWrite plans one of CQL's writes. A conditional one returns no row here: it counts 1 if it applied, and else 0.
+func (p *planner) cqlWrite(tokens sqltext.Tokens) (*plan, error) {
+	if tokens.Index("returning") >= 0 {
+		return nil, errReturning
+	}
+	command, keyspace := "BATCH", p.names.scope().Keyspace
+	var count *lifted
+	if !tokens.IsBatch() {
+		command = strings.ToUpper(tokens[0].Text)
+		start := max(0, tokens.Index(map[string]string{"INSERT": "into", "DELETE": "from", "UPDATE": "update"}[command])) + 1
+		c := tokens[start:].Cursor()
+		name := c.Name()
+		table, err := p.names.table(name)
+		if err != nil {
+			return nil, err
+		}
+		rest := unqualified(c.Rest, name.Name, table)
+		tokens = slices.Concat(tokens[:start], sqltext.Tokens{sqltext.Raw(table.String())}, rest)
+		count = p.rowCount(tokens, table)
+	}
+	write, err := p.lift(tokens, keyspace)
+	if err != nil {
+		return nil, err
+	}
+	return &plan{command: command, writes: true, run: func(c *call) (int64, error) { return c.countedWrite(write, count, command == "DELETE") }}, nil
+}
+
+var errReturning = unsupported("RETURNING is not supported: a write does not read the rows that it changes")
+
+// unqualified takes the table's name off its columns, as CQL wants them.
+func unqualified(tokens sqltext.Tokens, name string, table *schema.Table) (out sqltext.Tokens) {
+	qualifies := func(i int, qualifier string) bool {
+		return tokens.At(i).IsName() && tokens[i].Value() == qualifier && tokens.At(i+1).Is(".")
+	}
+	for i := 0; i < len(tokens); i++ {
+		space := tokens[i].Space
+		if qualifies(i, table.Keyspace) && qualifies(i+2, name) {
+			i += 2
+		}
+		if qualifies(i, name) && tokens.At(i+2).IsName() && table.Column(tokens[i+2].Value()) != nil {
+			i += 2
+		}
+		out = append(out, tokens[i])
+		out[len(out)-1].Space = space
+	}
+	return out
+}
+
+// rowCount plans the read that tells how many rows a write concerns. It returns nil if that is simply one.
+func (p *planner) rowCount(write sqltext.Tokens, table *schema.Table) *lifted {
+	where := write.Index("where")
+	if where < 0 || write.Index("if") >= 0 || !write.HasPrefix("delete", "from") && write[where:].Index("in", "any") < 0 {
+		return nil
+	}
+	// A WHERE clause that cannot be read cannot be written either, and the write says why.
+	count, _ := p.lift(append(sqltext.Tokens{sqltext.Raw("SELECT count(*) FROM " + table.String())}, write[where:]...), "")
+	return count
+}
+
+func (c *call) countedWrite(write, count *lifted, countFirst bool) (rows int64, err error) {
+	values, err := write.values(c)
+	if err == nil && countFirst {
+		rows, err = c.count(count)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if refusal, err := c.write(write.plan, values); err != nil || refusal != nil {
+		return 0, err
+	}
+	if countFirst {
+		return rows, nil
+	}
+	return c.count(count)
+}
+
+func (c *call) count(count *lifted) (int64, error) {
+	if count == nil {
+		return 1, nil
+	}
+	counted, err := count.open(c)
+	if err != nil {
+		return 0, err
+	} else if !counted.Next() {
+		return 0, counted.Err()
+	}
+	return cqltype.DecodeInt(counted.Values()[0]), nil
+}
