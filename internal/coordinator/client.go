@@ -23,6 +23,8 @@ const (
 	// A request that is unanswered after so many intervals counts as lost. A page of a scan may take long.
 	commandLifetime = 4
 	readLifetime    = 20
+	// countBits is the part of a request's id that counts.
+	countBits = 36
 )
 
 type requestKind uint8
@@ -64,7 +66,7 @@ type client struct {
 
 	// mu guards what follows.
 	mu sync.Mutex
-	// lastID starts at random, so that a reply to an earlier run of this process matches nothing.
+	// lastID counts up below a random prefix, so that a reply to an earlier run of this process matches nothing.
 	lastID uint64
 	// open is nil once the client has stopped.
 	open map[uint64]openRequest
@@ -77,8 +79,8 @@ type openRequest struct {
 }
 
 func connect(ctx context.Context, config Config) (*client, *server) {
-	c := &client{lastID: uint64(rand.Uint32()) << 16, open: map[uint64]openRequest{}}
-	s := &server{ctx: ctx, replicas: config.Replicas}
+	c := &client{lastID: rand.Uint64() << countBits, open: map[uint64]openRequest{}}
+	s := &server{ctx: ctx, replicas: config.Replicas, lastIDs: map[topology.NodeID]uint64{}}
 	c.requests = config.Transport.Mailbox(transport.RequestChannel, s.receive)
 	s.replies = config.Transport.Mailbox(transport.ReplyChannel, c.receive)
 	config.Transport.Watch(func(node topology.NodeID, _ bool) {

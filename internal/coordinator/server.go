@@ -27,6 +27,22 @@ type server struct {
 	replies  transport.Mailbox
 	blocking atomic.Int32
 	handlers sync.WaitGroup
+
+	// mu guards lastIDs, which has the latest request from each node.
+	mu      sync.Mutex
+	lastIDs map[topology.NodeID]uint64
+}
+
+// isNew keeps a request from being served twice. Otherwise one that was refused, and so sent elsewhere or reported
+// as not applied, could still take effect.
+func (s *server) isNew(from topology.NodeID, id uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last := s.lastIDs[from]; id>>countBits == last>>countBits && id <= last {
+		return false
+	}
+	s.lastIDs[from] = id
+	return true
 }
 
 // replier is the Completion of another node's request.
@@ -51,6 +67,9 @@ func (r *replier) Applied(_ uint64, result multiraft.Result) {
 
 func (s *server) receive(from topology.NodeID, message []byte) {
 	id, r, err := decodeRequest(message)
+	if !s.isNew(from, id) {
+		return
+	}
 	reply := repliers.Get().(*replier)
 	*reply = replier{s, from, id}
 	if err == nil {
