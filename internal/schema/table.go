@@ -158,7 +158,9 @@ func (t *Table) IsCounter() bool {
 }
 
 // String returns the table's qualified name as CQL.
-func (t *Table) String() string { return cqltype.QuoteName(t.Keyspace) + "." + cqltype.QuoteName(t.Name) }
+func (t *Table) String() string {
+	return cqltype.QuoteName(t.Keyspace) + "." + cqltype.QuoteName(t.Name)
+}
 
 // WithColumns returns a copy of the table that has copies of these columns, put in order.
 // Key columns keep the order in which they are given. A column whose ID is zero gets a new one.

@@ -17,7 +17,7 @@ func checkReturn(table *schema.Table, column *schema.Column) error {
 		return nil
 	}
 	switch old, now := table.Dropped[at], withoutUserTypes(column.Type); {
-	case !readsValuesOf(now, old.Type) || storedSize(now) != storedSize(old.Type) || now.IsMultiCell() != old.Type.IsMultiCell():
+	case !readsValuesOf(now, old.Type) || !storedAlike(now, old.Type):
 		return cqlerr.Invalidf("Cannot add a column '%s' of type %s, incompatible with previously dropped column '%[1]s' of type %[3]s",
 			column.Name, column.Type, old.Type)
 	case old.Kind != column.Kind:
@@ -36,6 +36,15 @@ func withoutUserTypes(t *cqltype.Type) *cqltype.Type {
 		}
 		return part
 	})
+}
+
+func storedAlike(now, old *cqltype.Type) bool {
+	if now.Kind == old.Kind && (now.Kind == cqltype.KindList || now.Kind == cqltype.KindMap) {
+		if last := len(now.Elems) - 1; !storedAlike(now.Elems[last], old.Elems[last]) {
+			return false
+		}
+	}
+	return storedSize(now) == storedSize(old) && now.IsMultiCell() == old.IsMultiCell()
 }
 
 // storedSize is the size of a value that Cassandra stores without a length, or else 0.

@@ -31,7 +31,7 @@ func checkStorageAttached(index *schema.Index, table *schema.Table, targets []as
 	case len(unknown) > 0:
 		return cqlerr.Configf("Properties specified %s are not understood by StorageAttachedIndex", bracketed(unknown))
 	case len(targets) == 0:
-		return cqlerr.Configf("Unable to parse targets for index: a storage-attached index needs a column")
+		return cqlerr.Invalidf("Failed to retrieve target column for: a storage-attached index, which needs one")
 	case len(targets) > 1:
 		return cqlerr.Invalidf("A storage-attached index cannot be created over multiple columns: %s, %s",
 			targets[0].Column, targets[1].Column)

@@ -67,7 +67,8 @@ func checkDeclarations(s *ast.CreateTable) error {
 	case len(s.Keys) > 1:
 		return cqlerr.Invalidf("Multiple PRIMARY KEY specified for table '%s' (exactly one required)", s.Name)
 	case len(s.Keys) == 0:
-		return cqlerr.Invalidf("No PRIMARY KEY specifed for table '%s' (exactly one required)", s.Name) //nolint:misspell // Cassandra's phrase.
+		//nolint:misspell // Cassandra's phrase.
+		return cqlerr.Invalidf("No PRIMARY KEY specifed for table '%s' (exactly one required)", s.Name)
 	case s.CompactStorage:
 		return cqlerr.Invalidf("Manto does not support COMPACT STORAGE. Leave the option out")
 	}

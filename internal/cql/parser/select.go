@@ -78,8 +78,8 @@ func (p *parser) simpleSelection() ast.Expr {
 	p.descend()
 	defer func() { p.depth-- }()
 	switch {
-	case p.token.Is("[") && p.accept("["):
-		return &ast.List{Elems: until(p, "]", (*parser).selection)}
+	case p.token.Is("["):
+		return p.listOf((*parser).selection)
 	case p.token.Is("{"):
 		return p.setOrMap((*parser).selection)
 	case p.token.Is("(") && p.atTypeHint(p.startsSelection):

@@ -42,8 +42,8 @@ func (p *parser) simpleTerm() ast.Expr {
 	p.descend()
 	defer func() { p.depth-- }()
 	switch {
-	case p.token.Is("[") && p.accept("["):
-		return &ast.List{Elems: until(p, "]", (*parser).term)}
+	case p.token.Is("["):
+		return p.listOf((*parser).term)
 	case p.token.Is("{") && isName(p.peek()) && p.after(p.peek()).Is(":"):
 		return p.userValue()
 	case p.token.Is("{"):
@@ -134,6 +134,11 @@ func (p *parser) markerOr(kind TokenKind, wanted string) ast.Expr {
 func (p *parser) integerOrMarker() ast.Expr { return p.markerOr(Integer, aNumber) }
 
 func (p *parser) tuple() ast.Expr { return &ast.Tuple{Elems: enclosed(p, (*parser).term)} }
+
+func (p *parser) listOf(item func(*parser) ast.Expr) ast.Expr {
+	p.expect("[")
+	return &ast.List{Elems: until(p, "]", item)}
+}
 
 func (p *parser) userValue() ast.Expr {
 	value := &ast.UserValue{}
