@@ -20,7 +20,7 @@ func compare(want, got *outcome) string {
 		wantText, gotText = want.String(), got.String()
 	case describeShape(want) != describeShape(got):
 		wantText, gotText = describeShape(want), describeShape(got)
-	case want.RowCount != got.RowCount || !bytes.Equal(want.Cells, got.Cells):
+	case want.RowCount != got.RowCount || !bytes.Equal(plainNaNs(want.Cells), plainNaNs(got.Cells)):
 		wantText, gotText = describeRows(want, got)
 	}
 	if wantText == gotText {
@@ -29,10 +29,18 @@ func compare(want, got *outcome) string {
 	return fmt.Sprintf("#   Cassandra: %.600s\n#   Manto:     %.600s", oneLine(wantText), oneLine(gotText))
 }
 
+// plainNaNs clears the sign of each NaN, which depends on the processor that made it.
+func plainNaNs(cells []byte) []byte {
+	cells = bytes.ReplaceAll(cells, []byte("\x04\xff\xc0\x00\x00"), []byte("\x04\x7f\xc0\x00\x00"))
+	return bytes.ReplaceAll(cells, []byte("\x08\xff\xf8\x00\x00"), []byte("\x08\x7f\xf8\x00\x00"))
+}
+
 func oneLine(text string) string { return strings.ReplaceAll(text, "\n", `\n`) }
 
-// incidental matches the point from which Cassandra's message shows its parser, its Java objects or a hash order.
-var incidental = regexp.MustCompile(`^line \d|\(known type signatures|\(can be matched|\(?org\.apache\.|java\.[a-z]+\.|com\.fasterxml`)
+// incidental matches where the identifying phrase ends: at a second sentence, or where Cassandra shows its parsers, its Java
+// objects or a hash order.
+var incidental = regexp.MustCompile(`\. [A-Z]|^line \d|^Failed parsing|\(known type signatures|\(can be matched|['(]?org\.apache\.|` +
+	`(class )?java\.[a-z]+\.|com\.fasterxml|Unrecognized token|Unexpected character|Unexpected end-of-input`)
 
 // sameRefusal reports whether the codes agree and Manto's message opens with Cassandra's.
 func sameRefusal(want, got *cqlerr.Error) bool {

@@ -112,7 +112,7 @@ func (g *generator) selector(table *schema.Table, column *schema.Column) string 
 		return pick(g, "writetime", "ttl", "maxwritetime") + "(" + g.wholeOrPart(column) + ")"
 	case n < 10:
 		return "token(" + join(table.PartitionKey(), ", ", nameOf) + ")"
-	case n < 11:
+	case n < 11 && hasFaithfulExtremes(column):
 		return pick(g, "to_json", "mask_default", "mask_null", "mask_hash") + "(" + name + ")"
 	case n < 12:
 		return fmt.Sprintf(pick(g, "(%s, %s)", "[%s, %[1]s]%.0s"), name, nameOf(pick(g, table.Columns...)))
@@ -129,7 +129,7 @@ func (g *generator) arithmetic(table *schema.Table, column *schema.Column) strin
 	operator := pick(g, " + ", " - ", " * ", " / ", " % ")
 	switch g.IntN(6) {
 	case 0:
-		return fmt.Sprintf(pick(g, "-%s", "abs(%s)", "round(%s)"), name)
+		return fmt.Sprintf(pick(g, "- %s", "abs(%s)", "round(%s)"), name)
 	case 1, 2:
 		// Cassandra cuts a decimal or varint down to 64 bits on its way to varint; these samples stay within that.
 		return "cast(" + name + " AS " + pick(g, "tinyint", "int", "bigint", "varint", "float", "double", "decimal", "text") + ")"

@@ -90,8 +90,17 @@ func (f *Function) CheckResult(receiverName string, receiver *cqltype.Type) erro
 		subject, f.Returns, receiverName, receiver)
 }
 
-func (f *Function) String() string {
-	return fmt.Sprintf("%s : (%s) -> %s", f.FullName(), strings.Join(typeNames(f.Params), ", "), f.Returns)
+func (f *Function) String() string { return f.Describe(func(int) bool { return false }) }
+
+// Describe returns the signature, marking the parameters whose arguments are constant.
+func (f *Function) Describe(isConstant func(param int) bool) string {
+	params := typeNames(f.Params)
+	for i := range params {
+		if isConstant(i) {
+			params[i] += "(constant)"
+		}
+	}
+	return fmt.Sprintf("%s : (%s) -> %s", fullName(cqltype.QuoteName(f.Name)), strings.Join(params, ", "), f.Returns)
 }
 
 // failure reports an error in running the function, as opposed to one in how it was called.

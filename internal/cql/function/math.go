@@ -89,6 +89,9 @@ func (c curve) overload(t *cqltype.Type) *Function {
 			return nil, f.failure("%s", c.notPositive)
 		}
 		result, err := transcendental(x, c.decimals)
+		if err == nil && c.notPositive != "" {
+			result = stripZeros(result, 0)
+		}
 		if err != nil || t.Kind == cqltype.KindDecimal {
 			return f.explain(encodeDecimal(result, err))
 		}

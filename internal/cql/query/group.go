@@ -108,7 +108,8 @@ func checkMonotonic(s *selectable) error {
 	} else if s.function == nil {
 		return cqlerr.Invalidf("Only column names and monotonic scalar functions are supported in the GROUP BY clause.")
 	} else if !s.function.IsMonotonic() || slices.ContainsFunc(s.parts[1:], readsColumn) {
-		return cqlerr.Invalidf("Only monotonic functions are supported in the GROUP BY clause. Got: %s ", s.function)
+		return cqlerr.Invalidf("Only monotonic functions are supported in the GROUP BY clause. Got: %s ",
+			s.function.Describe(func(param int) bool { return !readsColumn(s.parts[param]) }))
 	}
 	return checkMonotonic(s.parts[0])
 }

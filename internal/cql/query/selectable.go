@@ -314,7 +314,7 @@ func (s *selectable) String() string {
 		}
 		return "cast(" + list + " as " + s.exact.String() + ")"
 	case *ast.TypeHint:
-		return "(" + expr.Type.String() + ")" + list
+		return "(" + expr.Type.In(s.binder.Table.Keyspace).String() + ")" + list
 	case *ast.List:
 		return "[" + list + "]"
 	case *ast.Set:

@@ -97,12 +97,12 @@ func (f *Filter) add(r *restriction, req *statement.Request) error {
 		}
 	default:
 		values, unset, err := r.evalChoices(nil, req)
-		if err = checkOperands("value", r.columns, values, unset, err); err != nil {
-			return err
-		}
 		if r.form == inList {
 			f.tests = append(f.tests, test{columns: r.columns, op: ast.In, values: values})
-			return nil
+			return err
+		}
+		if err = checkOperands("value", r.columns, values, unset, err); err != nil {
+			return err
 		}
 		for i := range values {
 			f.tests = append(f.tests, test{columns: r.columns[i : i+1], op: ast.Equal, values: values[i : i+1]})

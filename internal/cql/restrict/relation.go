@@ -152,7 +152,7 @@ func errDurationSlice(t *cqltype.Type) error {
 
 func (r *restriction) bindTuple(expr ast.Expr, receivers []term.Receiver, binder *term.Binder) (value tuple, err error) {
 	parts := []ast.Expr{expr}
-	if r.parenthesized {
+	if value.parenthesized = r.parenthesized; r.parenthesized {
 		written, ok := expr.(*ast.Tuple)
 		if !ok {
 			value.marker, err = binder.Bind(expr, r.tupleReceiver(""))

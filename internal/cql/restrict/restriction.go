@@ -39,8 +39,9 @@ type restriction struct {
 
 // tuple gives a value to each of some columns: by one term each, or by one marker that holds them all.
 type tuple struct {
-	terms  []*term.Term
-	marker *term.Term
+	terms         []*term.Term
+	marker        *term.Term
+	parenthesized bool
 }
 
 // limit is one end of an interval.
@@ -75,7 +76,7 @@ func (t *tuple) eval(dst [][]byte, req *statement.Request) (values [][]byte, uns
 		value, partUnset, err := part.Eval(req)
 		if err != nil {
 			return nil, false, err
-		} else if partUnset && len(t.terms) > 1 {
+		} else if partUnset && t.parenthesized {
 			return nil, false, cqlerr.Invalidf("Invalid unset value for tuple field number %d", i)
 		}
 		dst, unset = append(dst, value), unset || partUnset

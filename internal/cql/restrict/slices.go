@@ -69,7 +69,7 @@ func (s *slicer) eval(r *restriction, end *limit, req *statement.Request) ([][]b
 	}
 	s.values = values
 	for i, value := range values[start:] {
-		if value == nil {
+		if value == nil && r.parenthesized {
 			return nil, errNull(r.columns[i])
 		}
 	}
@@ -90,9 +90,14 @@ func (s *slicer) pieces(dst []row.Slice, prefix, values [][]byte, end *limit, ab
 			to++
 		}
 		piece, bound := under(key[:from]), row.Bound{Values: key[:to], Exclusive: to < len(key) || !end.inclusive()}
-		if above == columns[from].Descending {
+		// As in Cassandra, null is stored before any value, whichever the direction.
+		switch isEnd := above == columns[from].Descending; {
+		case key[from] == nil && isEnd:
+			return dst
+		case key[from] == nil:
+		case isEnd:
 			piece.End = bound
-		} else {
+		default:
 			piece.Start = bound
 		}
 		dst, from = append(dst, piece), to
