@@ -33,9 +33,26 @@ func bufferBytes(budget int64) int64 { return min(budget/8, maxBufferBytes) }
 
 func prefixLength(key []byte) int { return min(len(key), prefixSize) }
 
+// prefixSuccessor appends the least prefix above a given one.
+func prefixSuccessor(dst, prefix []byte) []byte {
+	if len(prefix) < prefixSize {
+		return append(append(dst, prefix...), 0)
+	}
+	return AppendSuccessor(dst, prefix)
+}
+
+// AppendSuccessor appends the least key above all those that start with prefix, whose first byte is not 0xff.
+func AppendSuccessor(dst, prefix []byte) []byte {
+	last := len(prefix) - 1
+	for prefix[last] == 0xff {
+		last--
+	}
+	return append(append(dst, prefix[:last]...), prefix[last]+1)
+}
+
 func pebbleOptions(options Options) *pebble.Options {
 	comparer := *pebble.DefaultComparer
-	comparer.Name, comparer.Split, comparer.ImmediateSuccessor = formatName, prefixLength, nil
+	comparer.Name, comparer.Split, comparer.ImmediateSuccessor = formatName, prefixLength, prefixSuccessor
 	config := &pebble.Options{
 		FS:                         options.FS,
 		Comparer:                   &comparer,

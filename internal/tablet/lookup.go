@@ -31,24 +31,15 @@ func newIndexFilter(x *index, lookup *row.IndexLookup) *indexFilter {
 	// What follows a term is a token, which may well start with 0xff; so the bound after a term is its successor.
 	if lookup.Low != nil {
 		if f.start = x.appendTerm(nil, lookup.MapKey, lookup.Low); lookup.LowExclusive {
-			f.start = successor(f.start)
+			f.start = storage.AppendSuccessor(nil, f.start)
 		}
 	}
 	if lookup.High != nil {
 		if f.end = x.appendTerm(nil, lookup.MapKey, lookup.High); !lookup.HighExclusive {
-			f.end = successor(f.end)
+			f.end = storage.AppendSuccessor(nil, f.end)
 		}
 	}
 	return f
-}
-
-// successor returns the least key above all those that start with prefix, whose first byte is not 0xff.
-func successor(prefix []byte) []byte {
-	end := len(prefix)
-	for prefix[end-1] == 0xff {
-		end--
-	}
-	return append(bytes.Clone(prefix[:end-1]), prefix[end-1]+1)
 }
 
 func (f *indexFilter) matches(r *row.Row) bool {
@@ -59,7 +50,7 @@ func (f *indexFilter) matches(r *row.Row) bool {
 }
 
 func (f *indexFilter) isEquality(lookup *row.IndexLookup) bool {
-	return lookup.Low != nil && !lookup.LowExclusive && bytes.Equal(successor(f.start), f.end)
+	return lookup.Low != nil && !lookup.LowExclusive && bytes.Equal(storage.AppendSuccessor(nil, f.start), f.end)
 }
 
 func (s *scanner) readIndexed() {

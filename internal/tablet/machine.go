@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mantodb/manto/internal/row"
@@ -85,6 +86,15 @@ func (m *machine) applyOnce(command []byte) Result {
 	if err != nil {
 		return m.failed(err)
 	}
+	if kind == commandWrite {
+		if err := row.DecodeWrite(&m.write, body); err != nil {
+			return m.failed(err)
+		}
+		// The parts of a divided write share its retry id, so one that is misrouted must not get its sibling's result.
+		if slices.ContainsFunc(m.write.Mutations, m.isElsewhere) {
+			return Result{Err: ErrWrongRange}
+		}
+	}
 	if id.Origin == 0 {
 		return m.apply(kind, body)
 	}
@@ -100,9 +110,6 @@ func (m *machine) applyOnce(command []byte) Result {
 func (m *machine) apply(kind commandKind, body []byte) Result {
 	switch kind {
 	case commandWrite:
-		if err := row.DecodeWrite(&m.write, body); err != nil {
-			return m.failed(err)
-		}
 		outcome, refusal := m.applyWrite(m.write.Mutations, m.write.Conditions)
 		return Result{Outcome: outcome, Err: refusal}
 	case commandTruncate:

@@ -88,7 +88,7 @@ func (t *Tablet) ReadPending(read *row.Read, pending [][]byte, visit func(*row.R
 			return err
 		}
 		elsewhere := func(mutation row.Mutation) bool {
-			return mutation.Table() != known.ID || !m.state.Range.Contains(mutation.Token())
+			return mutation.Table() != known.ID || m.isElsewhere(mutation)
 		}
 		// A write that is refused here will be refused by the log too, so reads do well not to see it.
 		_, _ = m.applyWrite(slices.DeleteFunc(m.write.Mutations, elsewhere), nil)
