@@ -7,6 +7,7 @@ scratch=$(mktemp -d)
 started=()
 
 finish() {
+  (($? == 0)) || tail -n 40 "$scratch"/*.log >&2 2>/dev/null || true
   if ((${#started[@]})); then
     kill "${started[@]}" 2>/dev/null || true
     wait "${started[@]}" 2>/dev/null || true
@@ -60,7 +61,6 @@ start() {
     kill -0 $! 2>/dev/null || break
     sleep 0.1
   done
-  cat "$log" >&2
   return 1
 }
 
