@@ -5,9 +5,11 @@ package clustertest
 import (
 	"context"
 	"flag"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,9 +102,28 @@ func (c *Cluster) Await(what string, holds func() bool) {
 	c.t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			c.t.Fatalf("after %v, still waiting until %s", patience, what)
+			c.t.Fatalf("after %v, still waiting until %s\n%s", patience, what, c.describe())
 		}
 	}
+}
+
+// describe lists what each running node believes.
+func (c *Cluster) describe() string {
+	var text strings.Builder
+	for _, node := range c.Running() {
+		snapshot := node.Snapshot()
+		fmt.Fprintf(&text, "node %d, %s, error %v: metadata at %d, voters %v, leading %t, %d nodes\n", node.Self().ID, node.Self().State,
+			node.Err(), snapshot.Index, node.MetaVoters(), node.IsMetaLeader(), len(snapshot.Topology.Nodes))
+		for _, r := range node.Replicas.All() {
+			fmt.Fprintf(&text, "\treplica %d: %v %+v\n", r.ID(), r.Range(), r.Status())
+		}
+		for _, tablet := range snapshot.Topology.SortedTablets() {
+			if node.IsMetaLeader() {
+				fmt.Fprintf(&text, "\ttablet %+v\n", *tablet)
+			}
+		}
+	}
+	return text.String()
 }
 
 // Settle waits until each running node holds just the replicas that the ring gives it, and the metadata group has its voters.
