@@ -50,6 +50,7 @@ func (d *Driver) Run(ctx context.Context) {
 			if waiting := d.tendGroup(snapshot, health, status, tasks); waiting {
 				recheck = time.After(catchUpPoll)
 			}
+			health.MetaVoters = union(status.Members.Voters, status.Outgoing)
 			change := Plan(snapshot, health, d.Policy)
 			if change == nil && time.Since(weighed) > loadInterval {
 				change, weighed = PlanLoad(snapshot, health, d.Policy), time.Now()

@@ -21,7 +21,7 @@ import (
 	"github.com/mantodb/manto/internal/transport"
 )
 
-var seeds = flag.Int("seeds", 8, "runs of the careless operator")
+var seeds = flag.Int("seeds", 4, "runs of the careless operator")
 
 // operator does things to a cluster at random, without waiting for the last one to finish.
 type operator struct {

@@ -124,11 +124,24 @@ func (s *salvor) restoreMetadata(ctx context.Context) error {
 	if err := s.gather(ctx); err != nil {
 		return err
 	}
-	holders := s.holders(topology.MetaGroup, slices.Sorted(maps.Keys(s.positions)))
-	if node, r := s.diagnose(topology.MetaGroup, holders); r != nil {
-		if _, err := salvageService.call(ctx, s.Transport, node, *r); err != nil {
-			return fmt.Errorf("restoring the metadata: %w", err)
+	// A node that is leaving may go at any moment, so it votes again only if its log is the longest.
+	var staying, leaving []topology.NodeID
+	for _, holder := range s.holders(topology.MetaGroup, slices.Collect(maps.Keys(s.positions))) {
+		if node := s.Snapshot().Topology.Nodes[holder]; node != nil && node.State != topology.Leaving {
+			staying = append(staying, holder)
+		} else {
+			leaving = append(leaving, holder)
 		}
+	}
+	best, r := s.diagnose(topology.MetaGroup, slices.Concat(staying, leaving))
+	if r == nil {
+		return nil
+	}
+	if r.Survivors = staying; slices.Contains(leaving, best) {
+		r.Survivors = append(staying, best)
+	}
+	if _, err := salvageService.call(ctx, s.Transport, best, *r); err != nil {
+		return fmt.Errorf("restoring the metadata: %w", err)
 	}
 	return nil
 }
@@ -169,7 +182,7 @@ func (s *salvor) holders(group topology.TabletID, members []topology.NodeID) []t
 	})
 }
 
-// diagnose returns the best of a group's holders, with the repair that it must make if the group has no majority.
+// diagnose returns the first of a group's best holders, with the repair that it must make if the group has no majority.
 func (s *salvor) diagnose(group topology.TabletID, holders []topology.NodeID) (topology.NodeID, *repair) {
 	if len(holders) == 0 {
 		return 0, nil
