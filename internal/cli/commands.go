@@ -2,9 +2,14 @@ package cli
 
 func commands() []command {
 	return []command{
+		{"decommission", "Move all data off a running node, which then stops.", &decommissionCommand{}},
 		{"demo", "Start a scratch node with sample data and open a shell on it.", &demoCommand{}},
+		{"endpoints", "Show the token and the replicas of a partition key.", &endpointsCommand{}},
 		{"migrate", "Copy a keyspace from Cassandra or ScyllaDB.", &migrateCommand{}},
+		{"remove-node", "Remove nodes that are down for good, and rebuild their replicas.", &removeNodeCommand{}},
+		{"ring", "Show the tokens of the ring, or the tablets of a keyspace.", &ringCommand{}},
 		{"serve", "Run a node.", &serveCommand{}},
 		{"shell", "Run CQL or SQL statements.", &shellCommand{}},
+		{"status", "Show the nodes: state, datacenter, rack, load and ownership.", &statusCommand{}},
 	}
 }
