@@ -139,7 +139,7 @@ func (s *Steward) strays(snapshot *meta.Snapshot) (strays []topology.TabletID) {
 		if tablet == nil {
 			tablet = snapshot.Topology.ParentOf(r.ID())
 		}
-		if r.ID() <= snapshot.LastTablet && (tablet == nil || !tablet.Has(s.Self)) {
+		if (r.ID() <= snapshot.LastTablet || r.ID() >= topology.Scrap) && (tablet == nil || !tablet.Has(s.Self)) {
 			strays = append(strays, r.ID())
 		}
 	}
@@ -155,6 +155,7 @@ func (s *Steward) deleteStrays(ctx context.Context) error {
 	}
 	for _, id := range suspects {
 		if ctx.Err() == nil && slices.Contains(s.strays(s.Meta.Snapshot()), id) {
+			s.Logger.Debug("deleting a replica", "tablet", id)
 			if err := s.Replicas.Destroy(id); err != nil {
 				return err
 			}

@@ -204,11 +204,14 @@ func (s *salvor) diagnoseTablet(tablet *topology.Tablet, holders []topology.Node
 	if r != nil || best == 0 {
 		return best, r
 	}
-	end := s.positions[best][tablet.ID].Range.End
-	if end > tablet.Range.End && balancer.HasMajority(tablet.Voters, s.isLost) {
+	// The survivor has missed splits. Each part that it has too much goes to its tablet, unless that has holders of its own.
+	if end := s.positions[best][tablet.ID].Range.End; end > tablet.Range.End {
 		right := layout.Keyspaces[tablet.Keyspace].Find(end)
-		s.stale[right.ID] = true
-		return best, &repair{Group: tablet.ID, Split: &topology.Split{At: right.Range.Start, Right: right.ID}}
+		split := &topology.Split{At: right.Range.Start, Right: topology.Scrap + right.ID}
+		if right.Has(best) && len(s.holders(right.ID, right.All())) == 0 {
+			split.Right, s.stale[right.ID] = right.ID, true
+		}
+		return best, &repair{Group: tablet.ID, Split: split}
 	}
 	if tablet.Split != nil {
 		return s.diagnose(tablet.Split.Right, s.holders(tablet.Split.Right, tablet.All()))

@@ -14,6 +14,9 @@ type TabletID uint64
 // MetaGroup is the id of the Raft group that holds the metadata. Tablets have higher ids.
 const MetaGroup TabletID = 1
 
+// Scrap and the ids above it are never in the metadata. A range that is split off under one of them gets deleted.
+const Scrap TabletID = 1 << 62
+
 // Members are the nodes of one Raft group, in the order of their ids.
 //
 // The group's own log is the authority, and this is a superset of it: a node is listed before the group adds it, and is
