@@ -25,7 +25,7 @@ type Use struct{ Keyspace string }
 
 // Unsupported is a statement of Cassandra's that parses and is always refused.
 type Unsupported struct {
-	// Feature is "user-defined functions", "user-defined aggregates", "triggers" or "certificate identities".
+	// Feature is "User-defined functions", "User-defined aggregates", "Triggers" or "Certificate identities".
 	Feature string
 	// DropIfExists marks DROP ... IF EXISTS, which has nothing to do and so succeeds.
 	DropIfExists bool

@@ -82,7 +82,8 @@ func (e *edit) addColumn(table *schema.Table, definition ast.ColumnDefinition, i
 	case column.Kind == schema.Static && table.ClusteringSize == 0:
 		return errStaticWithoutClustering
 	}
-	err = cmp.Or(checkReturn(table, column), checkCounterKind(table, column), checkColumnCount(len(table.Columns)+1, table.LastColumnID))
+	err = cmp.Or(e.checkReturn(table, column), checkCounterKind(table, column),
+		checkColumnCount(len(table.Columns)+1, table.LastColumnID))
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ var compressors = map[string]subOptions{
 	"LZ4Compressor": {
 		"lz4_compressor_type": oneOf("Invalid compressor type '%s' specified for LZ4 parameter '%s'. Valid options are [high, fast].",
 			"high", "fast"),
-		"lz4_high_compression_level": between(1, 17, "Invalid value [%s] for parameter '%s'. Value must be between 1 and 17."),
+		"lz4_high_compressor_level": between(1, 17, "Invalid value [%s] for parameter '%s'. Value must be between 1 and 17."),
 	},
 	"ZstdCompressor":    {"compression_level": between(-131072, 22, "%[2]s=%[1]s is invalid")},
 	"SnappyCompressor":  {},

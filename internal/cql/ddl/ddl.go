@@ -36,7 +36,7 @@ func Plan(parsed ast.Statement, scope statement.Scope, catalog Catalog) (stateme
 		if unsupported.DropIfExists {
 			return &planned{}, nil
 		}
-		return nil, cqlerr.Invalidf("Manto does not support %s", unsupported.Feature)
+		return nil, cqlerr.Invalidf("%s are disabled: Manto does not support them", unsupported.Feature)
 	}
 	change, ok := parsed.(ast.SchemaStatement)
 	if !ok {

@@ -11,12 +11,17 @@ import (
 
 // checkReturn applies Cassandra's rules for giving a new column the name of a dropped one. Manto's storage does not
 // need them, since the column gets a new id, but a history of changes that works here should work there.
-func checkReturn(table *schema.Table, column *schema.Column) error {
+func (e *edit) checkReturn(table *schema.Table, column *schema.Column) error {
 	at := slices.IndexFunc(table.Dropped, func(old schema.DroppedColumn) bool { return old.Name == column.Name })
 	if at < 0 {
 		return nil
 	}
-	switch old, now := table.Dropped[at], withoutUserTypes(column.Type); {
+	// Cassandra compares a user type with the tuple that it remembers, and so never takes one back.
+	old, now := table.Dropped[at], column.Type
+	if !e.scope.Strict {
+		now = withoutUserTypes(now)
+	}
+	switch {
 	case !readsValuesOf(now, old.Type) || !storedAlike(now, old.Type):
 		return cqlerr.Invalidf("Cannot add a column '%s' of type %s, incompatible with previously dropped column '%[1]s' of type %[3]s",
 			column.Name, column.Type, old.Type)

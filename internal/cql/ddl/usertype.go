@@ -130,7 +130,7 @@ func (e *edit) alterType(s *ast.Alter) (err error) {
 }
 
 func (e *edit) addField(userType *cqltype.Type, field ast.ColumnDefinition, ifNotExists bool) error {
-	if userType.FieldIndex(field.Name) >= 0 {
+	if userType.FieldIndex(field.Name) >= 0 && !field.Type.Is("counter") {
 		return unless(ifNotExists, cqlerr.Invalidf("Cannot add field %s to type %s: a field with name %[1]s already exists",
 			field.Name, typeName(userType)))
 	}
@@ -202,7 +202,6 @@ func (e *edit) propagate(changed *cqltype.Type) (err error) {
 				column.Mask = new(*column.Mask)
 				column.Mask.ArgTypes = []*cqltype.Type{replace(column.Mask.ArgTypes[0])}
 			}
-			err = cmp.Or(err, checkFieldsAreCells(column))
 		}
 		next.Tables[name] = table
 	}

@@ -118,7 +118,7 @@ func (e *edit) selectedColumns(s *ast.CreateView, base *schema.Table) (map[strin
 	columns := map[string]*schema.Column{}
 	for _, column := range selected {
 		if column.Kind == schema.Static {
-			return nil, cqlerr.Invalidf("Cannot include column '%s' in materialized view '%s', since it is static", column.Name, s.Name.Name)
+			return nil, cqlerr.Invalidf("Cannot include static column '%s' in materialized view '%s'", column.Name, s.Name.Name)
 		}
 		columns[column.Name] = &schema.Column{
 			Name: column.Name, Type: column.Type, Kind: schema.Regular, Descending: column.Descending, Mask: column.Mask,

@@ -4,10 +4,10 @@ import "github.com/mantodb/manto/internal/cql/ast"
 
 // These statements are parsed only to tell a user that the feature is missing, rather than that the syntax is wrong.
 const (
-	functions  = "user-defined functions"
-	aggregates = "user-defined aggregates"
-	triggers   = "triggers"
-	identities = "certificate identities"
+	functions  = "User-defined functions"
+	aggregates = "User-defined aggregates"
+	triggers   = "Triggers"
+	identities = "Certificate identities"
 )
 
 func (p *parser) createUnsupported() ast.Statement {

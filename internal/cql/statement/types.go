@@ -115,7 +115,8 @@ var foreignTypes = map[string]string{
 }
 
 // scalarOfClass finds the type that one of Cassandra's marshal classes implements.
-func scalarOfClass(class string) (*cqltype.Type, error) {
+func scalarOfClass(written string) (*cqltype.Type, error) {
+	class := written
 	if !strings.Contains(class, ".") {
 		class = "org.apache.cassandra.db.marshal." + class
 	}
@@ -124,6 +125,6 @@ func scalarOfClass(class string) (*cqltype.Type, error) {
 			return scalar, nil
 		}
 	}
-	return nil, cqlerr.Syntaxf("Error setting type: Unable to find abstract-type class '%s'. "+
-		"Custom types are not supported: use a CQL type, or blob", class)
+	return nil, cqlerr.Syntaxf("Error setting type %s: Unable to find abstract-type class '%s'. "+
+		"Custom types are not supported: use a CQL type, or blob", written, class)
 }
