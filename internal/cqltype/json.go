@@ -3,9 +3,7 @@ package cqltype
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"slices"
@@ -83,16 +81,12 @@ func AppendJSONString(dst []byte, text string) []byte {
 	return append(dst, '"')
 }
 
-// DecodeJSON reads one JSON document. Numbers stay json.Number, so that none loses digits.
+// DecodeJSON reads the JSON document that opens text, and like Cassandra ignores the rest.
+// Numbers stay json.Number, so that none loses digits.
 func DecodeJSON(text []byte) (document any, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	if err = decoder.Decode(&document); err == nil {
-		if _, trailing := decoder.Token(); !errors.Is(trailing, io.EOF) {
-			err = errors.New("more follows the value")
-		}
-	}
-	if err != nil {
+	if err = decoder.Decode(&document); err != nil {
 		return nil, cqlerr.Invalidf("Error decoding JSON string: %v", err)
 	}
 	return document, nil
@@ -185,17 +179,21 @@ func (t *Type) scalarFromJSON(document any) ([]byte, error) {
 	numeral, isNumber := document.(json.Number)
 	switch t.Kind {
 	case KindBlob:
-		if value, err := parseBlob(text); err == nil && strings.HasPrefix(text, "0x") {
+		if digits, hasPrefix := strings.CutPrefix(text, "0x"); hasPrefix {
+			value, err := parseBlob(digits)
+			if err != nil {
+				return nil, cqlerr.Invalidf("Value '%s' is not a valid blob representation: %v", abridge(text), err)
+			}
 			return value, nil
-		} else if err == nil && isString {
+		} else if isString {
 			return nil, unparsable("Value '%[1]s' is not a valid blob representation: String representation of blob is "+
 				"missing 0x prefix: %[1]s", text)
 		}
-		return nil, unparsable("Value '%s' is not a valid blob representation", fmt.Sprint(document))
+		return nil, unparsable("Value '%s' is not a valid blob representation", showJSON(document))
 	case KindDecimal, KindVarint:
 		value, err := t.Parse(fmt.Sprint(document))
-		if err != nil {
-			return nil, unparsable("Value '%s' is not a valid representation of a "+t.String()+" value", fmt.Sprint(document))
+		if err != nil || len(value) == 0 && t.Kind == KindVarint {
+			return nil, unparsable("Value '%s' is not a valid representation of a "+t.String()+" value", showJSON(document))
 		}
 		return value, nil
 	case KindBoolean:
@@ -241,7 +239,31 @@ func (t *Type) unexpectedJSON(document any) error {
 			class = "Integer"
 		}
 	}
-	return cqlerr.Invalidf("Expected %s, but got a %s: %s", expectedJSON[t.Kind], class, abridge(fmt.Sprint(document)))
+	return cqlerr.Invalidf("Expected %s, but got a %s: %s", expectedJSON[t.Kind], class, showJSON(document))
+}
+
+// showJSON prints the start of a document as Java prints its lists and maps.
+func showJSON(document any) string {
+	var parts []string
+	switch document := document.(type) {
+	case nil:
+		return "null"
+	case []any:
+		for _, element := range document[:min(len(document), maxQuoted)] {
+			parts = append(parts, showJSON(element))
+		}
+		return abridge("[" + strings.Join(parts, ", ") + "]")
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(document)) {
+			parts = append(parts, key+"="+showJSON(document[key]))
+		}
+		return abridge("{" + strings.Join(parts, ", ") + "}")
+	case json.Number:
+		if f, err := document.Float64(); err == nil && !isInteger(string(document)) {
+			return FormatFloat(f, 64)
+		}
+	}
+	return abridge(fmt.Sprint(document))
 }
 
 func (t *Type) partsOfJSON(document any) ([]any, error) {
@@ -263,11 +285,11 @@ func (t *Type) partsOfJSON(document any) ([]any, error) {
 	case !isArray || t.Kind == KindMap || t.Kind == KindUser:
 		return nil, t.unexpectedJSON(document)
 	case t.Kind == KindTuple && len(array) > len(t.Elems):
-		return nil, cqlerr.Invalidf("Tuple contains extra items (expected %d): %s", len(t.Elems), abridge(fmt.Sprint(array)))
+		return nil, cqlerr.Invalidf("Tuple contains extra items (expected %d): %s", len(t.Elems), showJSON(array))
 	case t.Kind == KindTuple && len(array) < len(t.Elems):
-		return nil, cqlerr.Invalidf("Tuple is missing items (expected %d): %s", len(t.Elems), abridge(fmt.Sprint(array)))
+		return nil, cqlerr.Invalidf("Tuple is missing items (expected %d): %s", len(t.Elems), showJSON(array))
 	case t.Kind == KindVector && len(array) != t.Dimension:
-		return nil, cqlerr.Invalidf("List had incorrect size: expected %d but given %d", t.Dimension, len(array))
+		return nil, cqlerr.Invalidf("List had incorrect size: expected %d but given %d; %s", t.Dimension, len(array), showJSON(array))
 	}
 	return array, nil
 }

@@ -76,7 +76,7 @@ func matchedTime(match []string) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	// Cassandra moves 30 February back to the month's last day, and wants a date alone written in full.
-	if match[4] == "" && (len(match[2]) < 2 || len(match[3]) < 2 || len(match[1]) < 4) {
+	if match[4] == "" && (len(match[2]) < 2 || len(match[3]) < 2 || len(match[1]) < 4 || len(match[1]) > 4 && isDigits(match[1])) {
 		return time.Time{}, false
 	}
 	return time.Date(year, time.Month(month), min(day, daysIn(year, month)), hour, minute, second, nanos, zone), true
@@ -121,9 +121,9 @@ func parseDate(text string) ([]byte, error) {
 	days := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay
 	switch {
 	case days < math.MinInt32:
-		return nil, unparsable("Input date %s is less than min supported date "+formatDate(math.MinInt32), text)
+		return nil, unparsable("Input date %s is less than min supported date "+formatDate(math.MinInt32)+"T00:00Z", text)
 	case days > math.MaxInt32:
-		return nil, unparsable("Input date %s is greater than max supported date "+formatDate(math.MaxInt32), text)
+		return nil, unparsable("Input date %s is greater than max supported date "+formatDate(math.MaxInt32)+"T00:00Z", text)
 	}
 	return EncodeDate(int32(days)), nil
 }

@@ -23,6 +23,9 @@ var wrongSize = [...]string{
 	KindUUID:      "UUID should be 16 or 0 bytes (%d)",
 }
 
+// ErrNullElement refuses a collection that holds null.
+var ErrNullElement = cqlerr.Invalidf("Null value read when not allowed: null is not supported inside collections")
+
 // AllowsEmpty reports whether a value of no bytes is valid.
 func (t *Type) AllowsEmpty() bool {
 	switch t.Kind {
@@ -84,11 +87,14 @@ func (t *Type) validateParts(value []byte) error {
 	if len(value) == 0 && t.Kind == KindVector {
 		return cqlerr.Invalidf("Invalid empty vector value")
 	}
+	if t.IsCollection() && len(value) >= 4 && value[0] >= 0x80 {
+		return cqlerr.Invalidf("The data cannot be deserialized as a %s", t.Kind)
+	}
 	reader := t.readParts(value)
 	reader.truncated = reader.truncated || len(value) == 0
 	for part, ok := reader.next(); ok; part, ok = reader.next() {
 		if part == nil && !t.hasFields() {
-			return cqlerr.Invalidf("Null value read when not allowed: null is not supported inside collections")
+			return ErrNullElement
 		}
 		i := reader.index - 1
 		if err := t.PartType(i).Validate(part); err != nil && t.Kind == KindUser {

@@ -40,7 +40,7 @@ func oneLine(text string) string { return strings.ReplaceAll(text, "\n", `\n`) }
 // incidental matches where the identifying phrase ends: at a second sentence, or where Cassandra shows its parsers, its Java
 // objects or a hash order.
 var incidental = regexp.MustCompile(`\. [A-Z]|^line \d|^Failed parsing|\(known type signatures|\(can be matched|['(]?org\.apache\.|` +
-	`(class )?java\.[a-z]+\.|com\.fasterxml|Unrecognized token|Unexpected character|Unexpected end-of-input`)
+	`(class )?java\.[a-z]+\.|com\.fasterxml|\w+ ,\w|Unrecognized token|Unexpected character|Unexpected end-of-input`)
 
 // sameRefusal reports whether the codes agree and Manto's message opens with Cassandra's.
 func sameRefusal(want, got *cqlerr.Error) bool {

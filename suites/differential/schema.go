@@ -140,6 +140,7 @@ func (g *generator) createIndex(column *schema.Column, using string) string {
 	case t.IsString() && using != "" && !column.IsKey():
 		using += g.maybe(2, " WITH OPTIONS = {'case_sensitive': 'false'}")
 	}
+	g.hasPlainKeyIndex = g.hasPlainKeyIndex || column.IsKey() && using == ""
 	g.table.Indexes = append(g.table.Indexes, &schema.Index{Column: column.ID})
 	return "CREATE INDEX ON t (" + target + ")" + using
 }

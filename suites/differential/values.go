@@ -64,13 +64,21 @@ func (g *generator) value(t *cqltype.Type) value {
 		count = pick(g, 1, 1, 2, 2, 3, 0) * len(t.Elems)
 	}
 	var literal strings.Builder
-	parts := make([][]byte, count)
-	for i := range parts {
+	var parts [][]byte
+	keys := map[string]bool{}
+	for i := range count {
 		part := g.value(t.PartType(i))
+		if t.Kind == cqltype.KindMap && i%2 == 0 {
+			// Which of two values for one key Cassandra keeps depends on their addresses.
+			if keys[string(part.encoded)] {
+				break
+			}
+			keys[string(part.encoded)] = true
+		}
 		if (t.Kind == cqltype.KindTuple || t.Kind == cqltype.KindUser) && g.oneIn(6) {
 			part = value{literal: "null"}
 		}
-		parts[i] = part.encoded
+		parts = append(parts, part.encoded)
 		literal.WriteString(separator(t, i) + part.literal)
 	}
 	brackets := map[cqltype.Kind]string{cqltype.KindList: "[]", cqltype.KindVector: "[]", cqltype.KindTuple: "()"}[t.Kind]

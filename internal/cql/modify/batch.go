@@ -68,7 +68,7 @@ func planBatch(parsed *ast.Batch, scope statement.Scope, writer Writer) (_ state
 		}
 		b.statements = append(b.statements, s)
 	}
-	if b.signature = terms.Signature(); b.spansTables() {
+	if b.signature = terms.Signature(); b.spansTables() || b.using.timestamp != nil && b.using.timestamp.HasMarkers() {
 		b.signature.PartitionKeyParams = nil
 	}
 	for _, s := range b.statements {
@@ -144,7 +144,7 @@ func (b *Batch) Answer(outcome row.Outcome, out *statement.Result) error {
 	if !b.has((*Statement).IsConditional) {
 		return nil
 	}
-	return answerConditional(outcome, b.statements[0].table, shownColumns(b.statements, true), out)
+	return answerConditional(outcome, b.statements, true, out)
 }
 
 // execute takes one request for each statement, or one for all.

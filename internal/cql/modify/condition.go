@@ -3,7 +3,6 @@ package modify
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/mantodb/manto/internal/cql/ast"
 	"github.com/mantodb/manto/internal/cql/statement"
@@ -174,7 +173,7 @@ func (c *condition) eval(req *statement.Request) (row.Condition, error) {
 		return bound, cqlerr.Invalidf(`Invalid comparison with null for operator "%s"`, c.written)
 	}
 	if t := c.column.Type; c.isSlice() && c.element == nil && t.IsCollection() && t.IsMultiCell() && t.Len(values[0]) == 0 {
-		return bound, cqlerr.Invalidf(`Invalid comparison with an empty %s for operator "%s"`, strings.ToUpper(t.Kind.String()), c.written)
+		return bound, cqlerr.Invalidf(`Invalid comparison with an empty %s for operator "%s"`, t.Kind, c.written)
 	}
 	return bound, nil
 }
@@ -236,20 +235,34 @@ func shownColumns(statements []*Statement, withKey bool) []*schema.Column {
 	return columns
 }
 
-func answerConditional(outcome row.Outcome, table *schema.Table, shown []*schema.Column, out *statement.Result) error {
+// shows reports whether a failed condition reveals the column. Cassandra reads only the kinds of row that a statement
+// writes, and the columns that it tests; others come back null.
+func (s *Statement) shows(column *schema.Column) bool {
+	return column.IsKey() || column.Kind == schema.Static && s.changes(schema.Static) ||
+		column.Kind == schema.Regular && (s.table.ClusteringSize == 0 || s.where.HasClustering()) ||
+		slices.ContainsFunc(s.conditions, func(c condition) bool { return c.column != nil && c.column.ID == column.ID })
+}
+
+func answerConditional(outcome row.Outcome, statements []*Statement, withKey bool, out *statement.Result) error {
+	table := statements[0].table
 	applied := cqltype.EncodeBool(outcome.Applied)
 	out.Columns = []statement.Column{{Keyspace: table.Keyspace, Table: table.Name, Name: "[applied]", Type: cqltype.Boolean}}
 	if len(outcome.Current) == 0 {
 		out.AddRow(applied)
 		return nil
 	}
+	shown := shownColumns(statements, withKey)
 	for _, column := range shown {
 		out.Columns = append(out.Columns, statement.Column{Keyspace: table.Keyspace, Table: table.Name, Name: column.Name, Type: column.Type})
 	}
 	return outcome.Current.Visit(table, func(current *row.Row) bool {
 		out.AddCell(applied)
 		for _, column := range shown {
-			out.AddCell(current.Value(column.Ordinal))
+			if slices.ContainsFunc(statements, func(s *Statement) bool { return s.shows(column) }) {
+				out.AddCell(current.Value(column.Ordinal))
+			} else {
+				out.AddCell(nil)
+			}
 		}
 		out.RowCount++
 		return true

@@ -82,7 +82,7 @@ func (s *Statement) Answer(outcome row.Outcome, out *statement.Result) error {
 	if !s.IsConditional() {
 		return nil
 	}
-	return answerConditional(outcome, s.table, shownColumns([]*Statement{s}, false), out)
+	return answerConditional(outcome, []*Statement{s}, false, out)
 }
 
 func (s *Statement) fill(req *statement.Request, w *row.Write) error {

@@ -140,10 +140,9 @@ func (e *execution) checkShape() error {
 		return s.grouping.refusal
 	case s.ordering.nearest != nil:
 		return e.checkNearest()
-	case s.ordering.keys != nil && e.pageSize > 0:
-		return cqlerr.Invalidf("Cannot page queries with both ORDER BY and a IN restriction on the partition key; " +
-			"you must either remove the ORDER BY or the IN and sort client side, or disable paging for this query")
 	case s.grouping == nil:
+	case s.ordering.keys != nil && e.pageSize > 0:
+		return errPagedSort
 	case !s.where.HasPartitionKey():
 		e.out.Warnings = append(e.out.Warnings, "Aggregation query used without partition key")
 	case s.where.KeyHasIN():
@@ -214,6 +213,8 @@ func (e *execution) scan(ctx context.Context) (err error) {
 		return nil
 	case where.IsKeyRange():
 		return s.reader.Read(ctx, &e.read, e.req.Consistency, e.visitor)
+	case s.ordering.keys != nil && s.ordering.nearest == nil && e.pageSize > 0:
+		return errPagedSort
 	case len(keys) > maxNoWaitPartitions && e.req.NoWait:
 		return row.ErrWouldWait
 	case e.read.After != nil:

@@ -15,6 +15,9 @@ import (
 // MaxNearest is the greatest LIMIT of ORDER BY ... ANN OF.
 const MaxNearest = 1000
 
+var errPagedSort = cqlerr.Invalidf("Cannot page queries with both ORDER BY and a IN restriction on the partition key; " +
+	"you must either remove the ORDER BY or the IN and sort client side, or disable paging for this query")
+
 // ordering is what ORDER BY asks for.
 type ordering struct {
 	// reversed reads each partition from its end.

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/mantodb/manto/internal/cql/ast"
 	"github.com/mantodb/manto/internal/cql/statement"
@@ -31,10 +30,7 @@ func (p *planner) planOutput() error {
 		if err != nil {
 			return err
 		}
-		name := s.String()
-		if len(p.parsed.Selectors) > 0 {
-			name = cmp.Or(p.parsed.Selectors[i].Alias, name)
-		}
+		name := cmp.Or(p.items[i].Alias, s.String())
 		p.output.names, p.output.selectors = append(p.output.names, name), append(p.output.selectors, compiled)
 		_, isColumn := s.expr.(*ast.Column)
 		plain = plain && isColumn && s.column.Mask == nil
@@ -50,12 +46,8 @@ func (p *planner) planOutput() error {
 	return nil
 }
 
-// jsonKey puts a name with capitals in quotes of its own, so that INSERT JSON reads it back.
 func jsonKey(name string, first bool) string {
-	if name != strings.ToLower(name) {
-		name = `"` + name + `"`
-	}
-	key := string(cqltype.Text.AppendJSON(nil, []byte(name))) + ": "
+	key := string(cqltype.AppendJSONName(nil, name)) + ": "
 	if first {
 		return "{" + key
 	}

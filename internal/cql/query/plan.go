@@ -78,8 +78,10 @@ func Plan(parsed *ast.Select, scope statement.Scope, reader row.Reader) (*Select
 // planner holds what the steps of planning hand to each other. They run in Cassandra's order, so its errors come first.
 type planner struct {
 	*Select
-	parsed      *ast.Select
-	compiler    compiler
+	parsed   *ast.Select
+	compiler compiler
+	// items is the SELECT list, with * written out.
+	items       []ast.Selector
 	selectables []*selectable
 	// named is the table after FROM.
 	named *schema.Table
@@ -93,8 +95,13 @@ func newPlanner(parsed *ast.Select, scope statement.Scope, table *schema.Table, 
 }
 
 func (p *planner) plan() error {
+	if p.items = p.parsed.Selectors; len(p.items) == 0 {
+		for _, column := range p.named.Columns {
+			p.items = append(p.items, ast.Selector{Expr: &ast.Column{Name: column.Name}})
+		}
+	}
 	for _, step := range []func() error{
-		p.resolveSelectors, p.planWhere, p.planOutput, p.checkDistinct, p.planGrouping, p.planOrdering, p.planLimits,
+		p.planWhere, p.resolveSelectors, p.planOutput, p.checkDistinct, p.planGrouping, p.planOrdering, p.planLimits,
 	} {
 		if err := step(); err != nil {
 			return err
@@ -118,35 +125,52 @@ func orSQL(err error) error {
 	return &marked
 }
 
-func (p *planner) resolveSelectors() error {
-	selectors := p.parsed.Selectors
-	if len(selectors) == 0 {
-		for _, column := range p.named.Columns {
-			selectors = append(selectors, ast.Selector{Expr: &ast.Column{Name: column.Name}})
-		}
-	}
-	for _, selector := range selectors {
-		resolved, err := resolve(selector.Expr, p.compiler.binder)
+// resolved returns the i-th item of the SELECT list. Items are looked up in order, and no sooner than Cassandra does.
+func (p *planner) resolved(i int) (*selectable, error) {
+	if i == len(p.selectables) {
+		s, err := resolve(p.items[i].Expr, p.compiler.binder)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p.selectables = append(p.selectables, resolved)
+		p.selectables = append(p.selectables, s)
 	}
-	return nil
+	return p.selectables[i], nil
 }
 
-// selects reports whether the SELECT list reads a column that passes a test.
-func (p *planner) selects(test func(*schema.Column) bool) bool {
-	return slices.ContainsFunc(p.selectables, func(s *selectable) bool {
-		return s.any(func(s *selectable) bool { return s.column != nil && test(s.column) })
-	})
+func (p *planner) resolveSelectors() (err error) {
+	for i := 0; i < len(p.items) && err == nil; i++ {
+		_, err = p.resolved(i)
+	}
+	return err
+}
+
+// selects reports whether the SELECT list reads a column of one of these kinds.
+func (p *planner) selects(kinds ...schema.ColumnKind) (bool, error) {
+	for i := range p.items {
+		s, err := p.resolved(i)
+		if err != nil || s.any(func(s *selectable) bool { return s.column != nil && slices.Contains(kinds, s.column.Kind) }) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+func (p *planner) selectsOnlyStatics() (bool, error) {
+	if !p.table.HasStatics() {
+		return false, nil
+	}
+	if statics, err := p.selects(schema.Static); !statics || err != nil {
+		return false, err
+	}
+	others, err := p.selects(schema.Clustering, schema.Regular)
+	return !others, err
 }
 
 func (p *planner) planWhere() (err error) {
 	options := restrict.Options{AllowFiltering: p.parsed.AllowFiltering}
-	options.OnlyStatics = p.selects(func(c *schema.Column) bool { return c.Kind == schema.Static }) &&
-		!p.selects(func(c *schema.Column) bool { return c.Kind == schema.Clustering || c.Kind == schema.Regular })
-	if options.Nearest, err = p.resolveOrdering(); err != nil {
+	if options.OnlyStatics, err = p.selectsOnlyStatics(); err != nil {
+		return err
+	} else if options.Nearest, err = p.resolveOrdering(); err != nil {
 		return err
 	}
 	p.where, err = restrict.Plan(p.table, p.parsed.Where, p.compiler.binder, options)

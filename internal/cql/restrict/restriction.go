@@ -1,6 +1,7 @@
 package restrict
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cql/term"
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
 )
 
@@ -103,6 +105,8 @@ func (r *restriction) evalChoices(dst [][]byte, req *statement.Request) (values 
 func (r *restriction) evalChoicesMarker(dst [][]byte, req *statement.Request) ([][]byte, error) {
 	list, unset, err := r.choicesMarker.Eval(req)
 	switch {
+	case errors.Is(err, cqltype.ErrNullElement) && r.first().IsKey():
+		return nil, errNull(r.first())
 	case err != nil:
 		return nil, err
 	case unset && r.parenthesized:

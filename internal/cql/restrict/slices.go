@@ -68,6 +68,9 @@ func (s *slicer) eval(r *restriction, end *limit, req *statement.Request) ([][]b
 		return nil, errUnset(r.first())
 	}
 	s.values = values
+	for end.marker != nil && len(values) > start+1 && values[len(values)-1] == nil {
+		values = values[:len(values)-1] // A tuple may leave fields off its end.
+	}
 	for i, value := range values[start:] {
 		if value == nil && r.parenthesized {
 			return nil, errNull(r.columns[i])

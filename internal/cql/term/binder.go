@@ -125,7 +125,7 @@ func (b *Binder) bindHint(hint *ast.TypeHint, to Receiver) (*Term, error) {
 	if match, err := b.match(hint.Operand, hinted); match == function.NoMatch {
 		return nil, cmp.Or(err, cqlerr.Invalidf("Cannot cast value %s to type %s", hint.Operand, hint.Type))
 	}
-	if function.MatchType(hinted, to.Type) == function.NoMatch {
+	if !function.Accepts(to.Type, hinted) {
 		return nil, cqlerr.Invalidf("Cannot assign value %s to %s of type %s", hint, to.Name, to.Type)
 	}
 	return b.Bind(hint.Operand, to)
