@@ -39,7 +39,7 @@ func find(s *ast.Describe, scope statement.Scope) ([]element, error) {
 				elements = append(elements, contents(scope.Schema, keyspace).all()...)
 			}
 		}
-		return elements, nil
+		return targetsFirst(scope.Schema, elements), nil
 	}
 	kind, name := s.Kind, cmp.Or(s.Name.Keyspace, scope.Keyspace)
 	if kind == ast.AnyObject && s.Name.Keyspace == "" && (scope.Schema.Keyspaces[s.Name.Name] != nil || name == "") {
@@ -132,21 +132,25 @@ func contents(all *schema.Schema, keyspace *schema.Keyspace) keyspaceContents {
 
 func (c keyspaceContents) all() []element {
 	elements := append([]element{keyspaceElement(c.keyspace)}, c.types()...)
-	// A view that writes to a table comes after all tables, since that one must exist too.
-	var last []element
 	for _, table := range sorted(c.keyspace.Tables) {
-		if table.View != nil {
-			continue
-		}
-		for _, e := range c.table(table) {
-			if e.kind == viewKind && c.keyspace.Tables[e.name].View.HasTarget() {
-				last = append(last, e)
-			} else {
-				elements = append(elements, e)
-			}
+		if table.View == nil {
+			elements = append(elements, c.table(table)...)
 		}
 	}
-	return append(elements, last...)
+	return targetsFirst(c.schema, elements)
+}
+
+// targetsFirst moves the views that write to other tables to the end, since those tables must exist before them.
+func targetsFirst(all *schema.Schema, elements []element) []element {
+	var first, last []element
+	for _, e := range elements {
+		if e.kind == viewKind && all.Table(e.keyspace, e.name).View.HasTarget() {
+			last = append(last, e)
+		} else {
+			first = append(first, e)
+		}
+	}
+	return append(first, last...)
 }
 
 // types puts each type after those that it uses.
