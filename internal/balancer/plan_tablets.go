@@ -78,26 +78,31 @@ func (p *tabletPlanner) step(tablet *topology.Tablet, replication schema.Replica
 		return splitAt(tablet, ring.SplitPoint(tablet.Range))
 	}
 	wanted := p.voters(tablet, replication, segments[0])
-	if newcomers := without(wanted, tablet.Voters); !slices.Equal(wanted, tablet.Voters) && p.canSend(newcomers) {
+	newcomers := without(wanted, tablet.Voters)
+	if !slices.Equal(wanted, tablet.Voters) && HasMajority(wanted, p.health.IsUp) && p.canSend(newcomers) {
 		p.send(tablet, newcomers)
 		return moveTo(tablet, wanted)
 	}
 	return nil
 }
 
-// reconsider calls off a move to a node that has died or is leaving. Any other move is finished first, even if the ring has changed.
+// reconsider calls off a move that would wait for a node that has died or is leaving. Any other is finished first,
+// even if the ring has changed.
 func (p *tabletPlanner) reconsider(tablet *topology.Tablet) *topology.Tablet {
-	for _, newcomer := range without(tablet.Target, tablet.Voters) {
-		if !p.nodes[newcomer].TakesReplicas() {
-			// The group may have removed some old voters already, and cannot take back one that is down.
-			next := moveTo(tablet, without(tablet.Target, []topology.NodeID{newcomer}))
-			next.Target = union(next.Target, slices.DeleteFunc(slices.Clone(tablet.Voters), p.isDown))
-			if len(next.Target) > 0 {
-				return next
-			}
-		}
+	isObstacle := func(id topology.NodeID) bool {
+		node := p.nodes[id]
+		return !node.TakesReplicas() && (!slices.Contains(tablet.Voters, id) ||
+			p.isDown(id) && (node.State == topology.Leaving || !HasMajority(tablet.Target, p.health.IsUp)))
 	}
-	return nil
+	if !slices.ContainsFunc(tablet.Target, isObstacle) {
+		return nil
+	}
+	// The group may have removed some old voters already, and cannot take back one that is down.
+	target := union(slices.DeleteFunc(slices.Clone(tablet.Target), isObstacle), slices.DeleteFunc(slices.Clone(tablet.Voters), p.isDown))
+	if len(target) == 0 {
+		return nil
+	}
+	return moveTo(tablet, target)
 }
 
 func (p *tabletPlanner) isDown(node topology.NodeID) bool { return !p.health.IsUp(node) }
