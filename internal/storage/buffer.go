@@ -49,6 +49,10 @@ func (v version) below() ref { return ref(binary.LittleEndian.Uint64(v[5:]) & re
 
 func (v version) kind() kind { return kind(v[18]) }
 
+func (v version) size() int {
+	return versionHeaderSize + int(binary.LittleEndian.Uint32(v[10:])) + int(binary.LittleEndian.Uint32(v[14:]))
+}
+
 func (v version) key() []byte { return v[versionHeaderSize:][:binary.LittleEndian.Uint32(v[10:])] }
 
 func (v version) value() []byte {
