@@ -80,7 +80,7 @@ func (c *Coordinator) proposeHeld(window []*replica.Held) (results []outcomes) {
 		_, err := tablet.DecodeWrite(&decoded, held.Command)
 		w := write{coordinator: c, place: at, level: consistency.Quorum, kind: kindOf(&decoded), done: done}
 		// Retries may reorder writes, which matters only to appends.
-		if r, err := c.router.find(at); err == nil && !r.hasMajority() || w.kind != idempotentWrite && appending[at] {
+		if !c.mayDrain(at) || w.kind != idempotentWrite && appending[at] {
 			break
 		}
 		if w.kind != idempotentWrite {
@@ -97,4 +97,13 @@ func (c *Coordinator) proposeHeld(window []*replica.Held) (results []outcomes) {
 		}
 	}
 	return results
+}
+
+func (c *Coordinator) mayDrain(at place) bool {
+	r, err := c.router.find(at)
+	if err != nil {
+		// While its replica is here the keyspace may not be dropped, but newer than this node's topology.
+		return c.config.Replicas.Find(at.keyspace, at.token) == nil
+	}
+	return r.hasMajority()
 }

@@ -57,6 +57,9 @@ func (s *snapshots) receive(_ context.Context, _ topology.NodeID, stream transpo
 	if g := s.host.group(id); g != nil && g.Applied() >= leaderCut {
 		return stream.Send(codec.AppendUvarints(nil, g.Applied()))
 	}
+	if err := s.host.storage(id).admit(snapshot, uint64(s.host.Self())); err != nil {
+		return err
+	}
 	receiver, err := s.reserve(id)
 	if err != nil {
 		return err
@@ -87,6 +90,9 @@ func (h *Host) install(id topology.TabletID, snapshot snapshotID, swap func() er
 	g := h.group(id)
 	if g == nil {
 		storage := h.storage(id)
+		if err := storage.admit(snapshot, uint64(h.Self())); err != nil {
+			return err
+		}
 		storage.incoming = snapshot
 		storage.saveRecord()
 		return h.swapAfterSync(swap)

@@ -118,19 +118,15 @@ func (g *Group) ChangeMembers(ctx context.Context, target topology.Members) erro
 		return err
 	}
 	commit := g.commit.Load()
-	if err := g.awaitAsLeader(ctx, func() bool {
-		matches := g.matches()
-		return !slices.ContainsFunc(target.Voters, func(node topology.NodeID) bool {
-			return !g.isVoter(uint64(node)) && matches[node] < commit
-		})
-	}); err != nil {
+	if err := g.awaitAsLeader(ctx, func() bool { return g.canTakeOver(target.Voters, commit) }); err != nil {
 		return err
 	}
 	if slices.Contains(target.Voters, g.host.Self()) {
 		return g.setMembers(ctx, target)
 	}
 	if g.successor(target.Voters) == 0 {
-		if err := g.setMembers(ctx, topology.Members{Voters: slices.Concat(widened.Voters, target.Voters), Learners: target.Learners}); err != nil {
+		both := topology.Members{Voters: slices.Concat(widened.Voters, target.Voters), Learners: target.Learners}
+		if err := g.setMembers(ctx, both); err != nil {
 			return err
 		}
 	}
@@ -138,6 +134,19 @@ func (g *Group) ChangeMembers(ctx context.Context, target topology.Members) erro
 		return err
 	}
 	return ErrNotLeader
+}
+
+// canTakeOver reports whether a majority of some voters-to-be have reached an index, among them all that are new.
+func (g *Group) canTakeOver(voters []topology.NodeID, index uint64) bool {
+	matches, ready := g.matches(), 0
+	for _, node := range voters {
+		if matches[node] >= index && g.host.isUp(uint64(node)) {
+			ready++
+		} else if !g.isVoter(uint64(node)) {
+			return false
+		}
+	}
+	return ready > len(voters)/2
 }
 
 // setMembers makes one change, through a joint configuration if it concerns several nodes.

@@ -17,7 +17,7 @@ const (
 	sleepMessage
 	// wakeMessage asks a leader, if it is one, to show itself.
 	wakeMessage
-	// missingMessage tells a leader that the node has no member of the group.
+	// missingMessage tells a leader or a candidate that the node has no member of the group.
 	missingMessage
 	// declineMessage tells a leader that the node is about to stop, and will not take over.
 	declineMessage
@@ -56,7 +56,7 @@ func (h *Host) receive(from topology.NodeID, encoded []byte) {
 		return
 	}
 	// A node without state takes no part in a group. It neither votes nor stores a term that a split could overwrite.
-	if message.GetType() == raftpb.MsgHeartbeat || message.GetType() == raftpb.MsgApp {
+	if kind := message.GetType(); kind == raftpb.MsgHeartbeat || kind == raftpb.MsgApp || kind == raftpb.MsgPreVote {
 		h.send(id, missingMessage, &raftpb.Message{To: message.From})
 	}
 }

@@ -44,7 +44,7 @@ type snapshots struct {
 	receiving map[topology.TabletID]bool
 }
 
-// transfer is a leader's attempt to send a snapshot to one member.
+// transfer is an attempt to send a snapshot to one member.
 type transfer struct {
 	// index is 0 until the snapshot is taken.
 	index uint64
@@ -60,8 +60,14 @@ func newSnapshots(h *Host) *snapshots {
 	return s
 }
 
+// mayTransfer lets a candidate send a snapshot too. A voter that missed the split that made the group cannot vote
+// without one, and its vote may be needed. It has promised nothing yet, so any committed state will do.
+func (g *Group) mayTransfer(member uint64) bool {
+	return g.IsLeader() && g.isMember(member) || g.raw != nil && g.Leader() == 0 && g.isVoter(member)
+}
+
 func (g *Group) memberIsMissing(member uint64) {
-	if g.IsLeader() && g.isMember(member) {
+	if g.mayTransfer(member) {
 		g.wake()
 		g.startTransfer(member)
 	}
@@ -110,7 +116,7 @@ func (g *Group) takeSnapshot(member uint64, t *transfer) (Snapshot, []byte, erro
 	defer g.applyMu.Unlock()
 	g.mu.Lock()
 	id := snapshotID{raftlog.EntryID{Index: g.Applied(), Term: g.appliedTerm}, g.storage.members}
-	wanted, cut := g.IsLeader() && g.isMember(member), g.storage.State().Cut.Index
+	wanted, cut := g.mayTransfer(member), g.storage.State().Cut.Index
 	t.index = id.Index
 	g.mu.Unlock()
 	if !wanted {

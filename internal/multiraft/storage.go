@@ -3,6 +3,7 @@ package multiraft
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -128,12 +129,22 @@ func (s *storage) adopt(snapshot snapshotID) {
 	}
 }
 
-// remove keeps the term and the vote, so that a member that is added again cannot vote twice in a term.
+// remove keeps the term and the vote, so that a member that is added again cannot vote twice in a term,
+// and the commit index for admit.
 func (s *storage) remove() {
 	s.record = record{removed: true}
 	s.Reset(func(state *raftlog.State) {
-		*state = raftlog.State{Term: state.Term, Vote: state.Vote, Extra: s.encode()}
+		*state = raftlog.State{Term: state.Term, Vote: state.Vote, Commit: state.Commit, Extra: s.encode()}
 	})
+}
+
+// admit lets a removed member come back only as a learner, and no older than it was. A stale sender could otherwise
+// revive a voter that has forgotten what it acknowledged.
+func (s *storage) admit(snapshot snapshotID, self uint64) error {
+	if s.removed && (snapshot.Index < s.State().Commit || !slices.Contains(snapshot.members.nodes.GetLearners(), self)) {
+		return ErrRemoved
+	}
+	return s.err
 }
 
 // reconcile settles what a crash left between the log and a state machine.

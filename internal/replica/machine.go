@@ -62,6 +62,7 @@ type machine struct {
 func (m *machine) Applied() uint64 { return m.tablet.Applied() }
 
 func (m *machine) Apply(entry *multiraft.Entry) (err error) {
+	version := m.tablet.SchemaVersion()
 	if m.results, err = m.tablet.Apply(entry.Index, entry.TimeMicros, entry.Commands, m.results[:0]); err != nil {
 		return err
 	}
@@ -73,6 +74,10 @@ func (m *machine) Apply(entry *multiraft.Entry) (err error) {
 				return err
 			}
 		}
+	}
+	if m.tablet.SchemaVersion() != version {
+		// A replica that restarts without its majority must still know its tables.
+		return m.manager.listed(idOf(m.tablet)).SyncCommit()
 	}
 	return nil
 }

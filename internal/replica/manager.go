@@ -166,6 +166,7 @@ func (m *Manager) run(tablets []*tablet.Tablet) (started []*Replica, err error) 
 		if errors.Is(err, multiraft.ErrRemoved) {
 			err = m.tablets.Destroy(t)
 		} else if err == nil {
+			m.config.Logger.Debug("started a replica", "tablet", idOf(t), "applied", t.Applied())
 			started = append(started, &Replica{group, m, t})
 		}
 		if err != nil {

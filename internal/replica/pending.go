@@ -124,10 +124,6 @@ func (r *Replica) Hold(command []byte) error {
 	if grace < minGraceSeconds {
 		return errShortGrace
 	}
-	// The write's table must still be there after a crash.
-	if err := r.SyncCommit(); err != nil {
-		return err
-	}
 	now := p.clock()
 	p.mu.Lock()
 	if p.bytes > MaxPendingBytes {
