@@ -201,6 +201,7 @@ func (c *Cluster) Abort() (err error) {
 	c.closeOnce.Do(func() {
 		c.fail(errClosed)
 		if errors.Is(c.Err(), ErrRemoved) {
+			c.config.Logger.Warn("stopping: " + ErrRemoved.Error())
 			removed := c.identity
 			removed.Removed = true
 			err = c.directory.writeIdentity(removed)

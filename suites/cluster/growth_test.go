@@ -22,7 +22,7 @@ func TestGrowingAndShrinkingUnderLoad(t *testing.T) {
 	execute(t, session, simpleKeyspace("k", 3), itemsTable)
 	fill(t, session, 0, *rows)
 
-	load := startTraffic(t, session, *rows)
+	load := startTraffic(t, session, *rows, check)
 	for _, step := range []func(){
 		func() { f.grow(local(2)...) },
 		func() { f.grow(local(2)...) },
@@ -59,7 +59,7 @@ func TestARollingRestartFailsNoRequest(t *testing.T) {
 	f := newFleet(t, local(3))
 	session := f.connect(gocql.Quorum)
 	execute(t, session, simpleKeyspace("k", 3), itemsTable)
-	load := startTraffic(t, session, 0)
+	load := startTraffic(t, session, 0, check)
 	for _, node := range f.nodes {
 		load.flow(f)
 		node.Stop()

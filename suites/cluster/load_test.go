@@ -95,7 +95,7 @@ func background(t *testing.T, clients int, pause time.Duration, step func(client
 	return stop
 }
 
-// traffic writes new rows, and reads each one back.
+// traffic writes new rows, and reads rows back.
 type traffic struct {
 	stop func()
 	next atomic.Int64
@@ -105,13 +105,14 @@ type traffic struct {
 	slowest  time.Duration
 }
 
-// startTraffic begins at the key first. A write that fails is counted and repeated, so that the keys have no gap.
-func startTraffic(t *testing.T, session *gocql.Session, first int64) *traffic {
+// startTraffic begins at the key first, and follows each write with a read.
+// A request that fails is counted and repeated, so that the keys have no gap.
+func startTraffic(t *testing.T, session *gocql.Session, first int64, read func(*gocql.Session, int64) error) *traffic {
 	tr := &traffic{}
 	tr.next.Store(first)
 	tr.stop = background(t, 4, 2*time.Millisecond, func(int) {
 		id := tr.next.Add(1) - 1
-		for _, request := range []func(*gocql.Session, int64) error{insert, check} {
+		for _, request := range []func(*gocql.Session, int64) error{insert, read} {
 			began := time.Now()
 			for err := request(session, id); err != nil && t.Context().Err() == nil && time.Since(began) < time.Minute; err = request(session, id) {
 				tr.record(func() { tr.failures = append(tr.failures, err) })

@@ -37,13 +37,15 @@ func TestQuorumTrafficOutlivesALeader(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := newFleet(t, c.places)
-			execute(t, f.connect(gocql.Quorum), c.keyspace, itemsTable)
+			setup := f.connect(gocql.Quorum)
+			execute(t, setup, c.keyspace, itemsTable)
+			setup.Close()
 			first := slices.Index(f.nodes, f.leaderOf("k")) / c.group * c.group
 			victims := f.nodes[first : first+c.group]
 			f.forget(victims...)
 			session := f.connect(gocql.Quorum, f.nodes...)
 
-			load := startTraffic(t, session, 0)
+			load := startTraffic(t, session, 0, check)
 			load.flow(f)
 			for _, victim := range victims {
 				victim.Signal(c.signal)
@@ -76,7 +78,8 @@ func TestLosingHalfAndRemovingItByForce(t *testing.T) {
 			execute(t, quorum, c.keyspace, itemsTable)
 			fill(t, quorum, 0, 1000)
 
-			load := startTraffic(t, one, 1000)
+			// A read at ONE need not see the latest write, so it asks for an old row.
+			load := startTraffic(t, one, 1000, func(session *gocql.Session, id int64) error { return check(session, id%500) })
 			load.flow(f)
 			for _, victim := range victims {
 				victim.Kill()
@@ -86,7 +89,8 @@ func TestLosingHalfAndRemovingItByForce(t *testing.T) {
 			if _, unavailable := errors.AsType[*gocql.RequestErrUnavailable](insert(quorum, 0)); !unavailable {
 				t.Errorf("without a majority a write at QUORUM gives %v", insert(quorum, 0))
 			}
-			t.Log(survivors[0].Manto("status"))
+			pending := load.next.Add(1) - 1
+			must(t, errors.Join(insert(one, pending), check(one, pending)))
 
 			removal := append([]string{"remove-node", "--host", survivors[0].Host}, hosts(victims)...)
 			if _, err := proctest.Run(t, removal...); err == nil || !strings.Contains(err.Error(), "--force") {
