@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -103,12 +104,22 @@ func (s *script) statement(t *testing.T, d *datadriven.TestData, text string) st
 	if seconds := 0; d.MaybeScanArgs(t, "at", &seconds) {
 		query.HasNow, query.NowSeconds = true, uint32(s.began.Unix()+int64(seconds))
 	}
-	output, err := s.render(t, query)
+	query.HasTimestamp = d.MaybeScanArgs(t, "timestamp", &query.TimestampMicros)
+	paged := d.MaybeScanArgs(t, "page", &query.PageSize)
+	values, bound := d.Arg("bind")
+	var output string
+	var err error
+	if bound {
+		err = s.bind(t, query, values.Vals)
+	}
+	if err == nil {
+		output, err = s.render(t, query)
+	}
 	if err != nil {
 		refusal := cqlerr.From(err)
 		return fmt.Sprintf("error %#04x: %s\n", uint32(refusal.Code), refusal.Message)
 	}
-	if d.HasArg("once") || !strings.HasPrefix(strings.ToUpper(strings.TrimSpace(text)), "SELECT") {
+	if d.HasArg("once") || paged || bound || !strings.HasPrefix(strings.ToUpper(strings.TrimSpace(text)), "SELECT") {
 		return output
 	}
 	prepared, err := s.conn.Prepare(t.Context(), text)
@@ -122,6 +133,25 @@ func (s *script) statement(t *testing.T, d *datadriven.TestData, text string) st
 		}
 	}
 	return output
+}
+
+// bind prepares a query and gives it values, each of them null, unset or hexadecimal.
+func (s *script) bind(t *testing.T, query *wire.Query, values []string) error {
+	prepared, err := s.conn.Prepare(t.Context(), query.Text)
+	if err != nil {
+		return err
+	}
+	query.Call, query.ResultID = wire.Call{ID: prepared.ID}, prepared.ResultID
+	for _, word := range slices.DeleteFunc(values, func(word string) bool { return word == "" }) {
+		var value []byte
+		if word != "null" && word != "unset" {
+			if value, err = cqltype.Blob.Parse(word); err != nil {
+				t.Fatal(err)
+			}
+		}
+		query.Values, query.Unset = append(query.Values, value), append(query.Unset, word == "unset")
+	}
+	return nil
 }
 
 // render prints a result as a line of names and types and then a line of literals for each row.

@@ -107,7 +107,7 @@ func (t *Type) validateParts(value []byte) error {
 }
 
 // Normalize validates a client's value and puts the sets and maps in it in order, which Compare and AppendKey rely on.
-// It returns value itself if they already are.
+// It returns value itself if they already are. A vector stays as it was sent, as in Cassandra.
 func (t *Type) Normalize(value []byte) ([]byte, error) {
 	if err := t.Validate(value); err != nil || t.IsScalar() {
 		return value, err
@@ -127,7 +127,7 @@ func (t *Type) sorted(value []byte) []byte {
 }
 
 func (t *Type) isSorted(value []byte) bool {
-	if t.IsScalar() || len(value) == 0 || t.Kind == KindVector && t.Elems[0].IsScalar() {
+	if t.IsScalar() || len(value) == 0 || t.Kind == KindVector {
 		return true
 	}
 	var previousKey []byte

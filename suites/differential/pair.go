@@ -120,6 +120,13 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 	if v.dropped = dropped && (got.refusal == nil || got.refusal.Code != cqlerr.Server); !v.dropped && !s.differs {
 		v.difference = compare(&want, &got)
 	}
+	if v.difference != "" && err == nil && s.isRead() && s.pageSize > 0 && got.refusal == nil {
+		// Cassandra's paging has faults of its own, so its answer in one piece has the last word.
+		s.pageSize = 0
+		if want, err = p.askCassandra(ctx, s); compare(&want, &got) == "" {
+			v = verdict{dropped: true}
+		}
+	}
 	return v, err
 }
 

@@ -116,6 +116,8 @@ func (g *generator) selector(table *schema.Table, column *schema.Column) string 
 		return pick(g, "to_json", "mask_default", "mask_null", "mask_hash") + "(" + name + ")"
 	case n < 12:
 		return fmt.Sprintf(pick(g, "(%s, %s)", "[%s, %[1]s]%.0s"), name, nameOf(pick(g, table.Columns...)))
+	case n < 14 && t.IsScalar():
+		return g.cast(column, cqltype.Text)
 	case t.IsNumeric():
 		return g.arithmetic(table, column)
 	case t.IsScalar():
@@ -131,8 +133,7 @@ func (g *generator) arithmetic(table *schema.Table, column *schema.Column) strin
 	case 0:
 		return fmt.Sprintf(pick(g, "- %s", "abs(%s)", "round(%s)"), name)
 	case 1, 2:
-		// Cassandra cuts a decimal or varint down to 64 bits on its way to varint; these samples stay within that.
-		return "cast(" + name + " AS " + pick(g, "tinyint", "int", "bigint", "varint", "float", "double", "decimal", "text") + ")"
+		return g.cast(column, pick(g, cqltype.Tinyint, cqltype.Int, cqltype.Bigint, cqltype.Varint, cqltype.Float, cqltype.Double, cqltype.Decimal))
 	case 3:
 		return name + operator + pick(g, "2", "-3", "0", "1.5", "(bigint) 7")
 	}
@@ -140,6 +141,14 @@ func (g *generator) arithmetic(table *schema.Table, column *schema.Column) strin
 		other = column
 	}
 	return name + operator + nameOf(other)
+}
+
+// cast spares Cassandra that of a descending column to its own type, which it refuses.
+func (g *generator) cast(column *schema.Column, to *cqltype.Type) string {
+	if column.Descending && column.Type.Equal(to) {
+		return nameOf(column)
+	}
+	return "cast(" + nameOf(column) + " AS " + to.String() + ")"
 }
 
 // scalarCalls holds formats for calls on a value of each kind.
@@ -154,7 +163,7 @@ var scalarCalls = map[cqltype.Kind][]string{
 }
 
 func (g *generator) scalarFunction(t *cqltype.Type, name string) string {
-	formats := append([]string{"cast(%s AS text)", t.String() + "_as_blob(%s)"}, scalarCalls[t.Kind]...)
+	formats := append([]string{t.String() + "_as_blob(%s)"}, scalarCalls[t.Kind]...)
 	return fmt.Sprintf(pick(g, formats...), name)
 }
 

@@ -21,7 +21,7 @@ var samples = map[cqltype.Kind][]string{
 	cqltype.KindVarint:   {"0", "1", "-1", "128", "-129", "123456789012345678901234567890"},
 	cqltype.KindFloat:    {"0.0", "1.5", "-2.25", "0.1", "1e10", "-0.0", "NaN", "Infinity"},
 	cqltype.KindDouble:   {"0.0", "1.5", "-2.25", "0.1", "1e100", "-0.0", "NaN", "-Infinity"},
-	cqltype.KindDecimal:  {"0", "1.5", "-2.25", "100", "0.001", "1234567890.0123456789"},
+	cqltype.KindDecimal:  {"0", "1.5", "-2.25", "100", "0.001", "1234567890.125"},
 	cqltype.KindDate:     {"'2020-01-31'", "'1970-01-01'", "'2024-02-29'", "'1969-12-31'", "'9999-12-31'"},
 	cqltype.KindTime:     {"'00:00:00'", "'12:30:00.5'", "'08:00:01'", "'23:59:59.999999999'"},
 	cqltype.KindTimestamp: {
@@ -106,7 +106,7 @@ func (g *generator) term(t *cqltype.Type) string { return g.termOf(t, g.value(t)
 
 func (g *generator) termOf(t *cqltype.Type, v value) string {
 	switch {
-	case g.slips():
+	case g.slips() && !t.Contains(cqltype.KindTuple): // For a tuple Cassandra reads any constant as its first field.
 		return g.value(g.scalarType()).literal
 	case g.slips():
 		v = value{literal: "null"}

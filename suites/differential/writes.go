@@ -117,6 +117,9 @@ func (g *generator) assignment(column *schema.Column) string {
 		return name + " = " + g.nullable(t)
 	case n < 4 && t.Kind != cqltype.KindSet || t.Kind == cqltype.KindUser:
 		target, partType := g.part(column)
+		if t.Kind == cqltype.KindList {
+			return target + " = " + g.term(partType)
+		}
 		return target + " = " + g.nullable(partType)
 	case n == 4 && t.Kind == cqltype.KindList:
 		return name + " = " + g.term(t) + " + " + name
@@ -139,6 +142,9 @@ func (g *generator) nullable(t *cqltype.Type) string {
 func (g *generator) part(column *schema.Column) (string, *cqltype.Type) {
 	switch t, name := column.Type, nameOf(column); t.Kind {
 	case cqltype.KindList:
+		if g.expiring {
+			return name, t // Positions are found in log order, by the tablet's clock and not the request's.
+		}
 		return name + "[" + g.integer(cqltype.Int, g.IntN(3)) + "]", t.Elems[0]
 	case cqltype.KindSet, cqltype.KindMap:
 		return name + "[" + g.term(t.Elems[0]) + "]", t.Elems[len(t.Elems)-1]

@@ -199,7 +199,7 @@ func checkKeyColumns(key ast.PrimaryKey, columns map[string]*schema.Column, owne
 		case column.Type.IsMultiCell() && column.Type.IsCollection():
 			return cqlerr.Invalidf("Invalid non-frozen collection type %s for PRIMARY KEY column '%s'", column.Type, name)
 		case column.Type.IsMultiCell():
-			return cqlerr.Invalidf("Invalid non-frozen user-defined type %s for PRIMARY KEY column '%s'", typeName(column.Type), name)
+			return cqlerr.Invalidf("Invalid non-frozen user-defined type %q for PRIMARY KEY column '%s'", typeName(column.Type), name)
 		case column.Type.Kind == cqltype.KindCounter:
 			return cqlerr.Invalidf("counter type is not supported for PRIMARY KEY column '%s'", name)
 		case column.Type.Contains(cqltype.KindDuration):

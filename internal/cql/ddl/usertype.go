@@ -138,7 +138,7 @@ func (e *edit) addField(userType *cqltype.Type, field ast.ColumnDefinition, ifNo
 	if err != nil {
 		return err
 	}
-	refusal := "Cannot add new field " + field.Name + " of type " + field.Type.String() + " to user type " + typeName(userType)
+	refusal := "Cannot add new field " + field.Name + " of type " + field.Type.In(e.name).String() + " to user type " + typeName(userType)
 	if uses(fieldType, userType.Name) {
 		return cqlerr.Invalidf("%s as it would create a circular reference", refusal)
 	}

@@ -182,8 +182,6 @@ func (s *Statement) checkPartialKey() error {
 		return cqlerr.Invalidf(needsKey + "delete non static columns")
 	case s.tests(schema.Regular):
 		return cqlerr.Invalidf(needsKey + "use IF condition on non static columns")
-	case s.changes(schema.Regular):
-		return cqlerr.Invalidf("Range deletions are not supported for specific columns")
 	}
 	return nil
 }

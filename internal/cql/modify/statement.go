@@ -154,7 +154,7 @@ func (s *Statement) pickRows(req *statement.Request, scratch *restrict.Scratch) 
 	switch {
 	case !s.where.HasClustering():
 		rows.all = true
-	case s.deletesRows && s.where.IsColumnRange():
+	case s.where.IsColumnRange():
 		rows.slices, err = s.where.Slices(req, scratch)
 	default:
 		rows.clusterings, err = s.where.Clusterings(req, scratch)
@@ -164,6 +164,8 @@ func (s *Statement) pickRows(req *statement.Request, scratch *restrict.Scratch) 
 
 func (s *Statement) change(b *row.Builder, req *statement.Request, rows pickedRows, room int) error {
 	switch {
+	case s.verb == remove && s.where.IsColumnRange() && s.changes(schema.Regular):
+		return cqlerr.Invalidf("Range deletions are not supported for specific columns")
 	case rows.all && s.deletesRows:
 		b.DeletePartition()
 		return nil

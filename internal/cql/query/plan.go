@@ -187,7 +187,13 @@ func (p *planner) checkDistinct() error {
 	case p.where.HasClustering() || p.where.HasRegular():
 		return beyondCQL("SELECT DISTINCT with WHERE clause only supports restriction by partition key and/or static columns.")
 	}
-	for _, column := range p.compiler.columns {
+	requested := slices.Clone(p.compiler.columns)
+	for _, item := range p.parsed.OrderBy {
+		if p.where.KeyHasIN() {
+			requested = append(requested, p.table.Column(item.Column))
+		}
+	}
+	for _, column := range requested {
 		if column.Kind != schema.PartitionKey && column.Kind != schema.Static {
 			return beyondCQL("SELECT DISTINCT queries must only request partition key columns and/or static columns (not %s)", column.Name)
 		}

@@ -62,7 +62,7 @@ func checkElements(written *ast.Type, frozen bool) error {
 		switch {
 		case elem.Is("counter") && written.Kind == ast.TupleType:
 			return cqlerr.Invalidf("Counters are not allowed inside tuples")
-		case elem.Is("counter"):
+		case elem.Is("counter") && isCollection:
 			return cqlerr.Invalidf("Counters are not allowed inside collections: %s", written)
 		case !isCollection || frozen || elem.Frozen:
 		case elem.Kind == ast.UserType:
@@ -119,6 +119,9 @@ func scalarOfClass(written string) (*cqltype.Type, error) {
 	class := written
 	if !strings.Contains(class, ".") {
 		class = "org.apache.cassandra.db.marshal." + class
+	}
+	if strings.HasSuffix(class, ".marshal.LexicalUUIDType") {
+		return cqltype.UUID, nil
 	}
 	for _, scalar := range cqltype.Scalars() {
 		if scalar.JavaName() == class {
