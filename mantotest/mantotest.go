@@ -9,15 +9,22 @@ package mantotest
 
 import (
 	"log/slog"
+	"os"
 	"testing"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/mantodb/manto/internal/node"
+	"github.com/mantodb/manto/internal/reexec"
+	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/worker"
 )
 
-func init() { worker.RunIfChild() }
+func init() {
+	if _, isWorker := os.LookupEnv(ipc.WorkerVariable); isWorker {
+		reexec.Instead(worker.RunIfChild)
+	}
+}
 
 // Node is a running node.
 type Node struct {

@@ -84,7 +84,10 @@ func (n *Node) Wait(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	case <-n.cluster.Done():
-		return n.cluster.Err()
+		if err := n.cluster.Err(); !errors.Is(err, cluster.ErrRemoved) {
+			return err
+		}
+		return nil
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mantodb/manto/internal/cli"
 	"github.com/mantodb/manto/internal/cql/client"
+	"github.com/mantodb/manto/internal/reexec"
 	"github.com/mantodb/manto/internal/remote"
 )
 
@@ -28,7 +29,7 @@ const (
 
 func init() {
 	if os.Getenv(marker) != "" {
-		os.Exit(cli.Main(os.Args[1:]))
+		reexec.Instead(func() { os.Exit(cli.Main(os.Args[1:])) })
 	}
 }
 
