@@ -46,6 +46,7 @@ type Config struct {
 type Engine struct {
 	config        Config
 	dialects      []Dialect
+	accelerator   Accelerator
 	prepared      preparedCache
 	lastTimestamp atomic.Int64
 }

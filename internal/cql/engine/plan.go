@@ -11,7 +11,6 @@ import (
 	"github.com/mantodb/manto/internal/cql/describe"
 	"github.com/mantodb/manto/internal/cql/modify"
 	"github.com/mantodb/manto/internal/cql/parser"
-	"github.com/mantodb/manto/internal/cql/query"
 	"github.com/mantodb/manto/internal/cql/roles"
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
@@ -72,7 +71,7 @@ func (e *Engine) parseAndPlan(text, keyspace string) (_ *Plan, tree ast.Statemen
 func (e *Engine) planTree(tree ast.Statement, scope statement.Scope) (statement.Statement, error) {
 	switch tree := tree.(type) {
 	case *ast.Select:
-		return query.Plan(tree, scope, e.config.Tables)
+		return e.planSelect(tree, scope)
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Batch:
 		return modify.Plan(tree, scope, e.config.Writer)
 	case *ast.Truncate:
