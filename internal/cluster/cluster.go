@@ -88,8 +88,8 @@ func (c *Cluster) openNetwork(ctx context.Context) (err error) {
 	if config.Network != nil {
 		c.onClose(infallible(config.Network.Close))
 	}
-	if config.Advertise.IsUnspecified() {
-		return fmt.Errorf("others cannot connect to %s; say with --advertise at which address they reach this node", config.Advertise)
+	if err := config.validate(); err != nil {
+		return err
 	}
 	if c.directory, err = lockDirectory(config.FS, config.Dir); err != nil {
 		return err

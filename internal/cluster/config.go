@@ -2,9 +2,13 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"net/netip"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -65,6 +69,30 @@ func (c Config) withDefaults() Config {
 		c.Clock = time.Now
 	}
 	return c
+}
+
+const (
+	// maxNameBytes bounds the name of a cluster, a datacenter or a rack.
+	maxNameBytes = 128
+	// minSplitBytes is well above what the row store can tell from nothing.
+	minSplitBytes = 64 << 10
+)
+
+func (c *Config) validate() error {
+	for _, name := range []string{c.ClusterName, c.Datacenter, c.Rack} {
+		if len(name) > maxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			return fmt.Errorf("%q cannot name a cluster, datacenter or rack: it must be printable text of at most %d bytes", name, maxNameBytes)
+		}
+	}
+	switch {
+	case c.Advertise.IsUnspecified():
+		return fmt.Errorf("others cannot connect to %s; say with --advertise at which address they reach this node", c.Advertise)
+	case c.Policy.DeadAfter < time.Second:
+		return fmt.Errorf("--dead-after is %v, and must be at least a second", c.Policy.DeadAfter)
+	case c.Policy.SplitBytes < minSplitBytes:
+		return fmt.Errorf("--tablet-size is %d bytes, and must be at least %d KiB", c.Policy.SplitBytes, minSplitBytes>>10)
+	}
+	return nil
 }
 
 // address is where other nodes reach this one.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"sync"
@@ -88,15 +89,20 @@ func TestReplicationChangesOnline(t *testing.T) {
 	})
 }
 
+// noise returns a value that does not compress.
+func noise(size int) []byte {
+	value := make([]byte, size)
+	rand.Read(value)
+	return value
+}
+
 func TestLargeTabletsSplitAndTheirLeadersSpread(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, c *clustertest.Cluster) {
 		c.Policy.SplitBytes = 200 << 10
 		node := c.Add("", "")
 		create(t, node, "k", factor(2))
 		for key := range 100 {
-			value := make([]byte, 6<<10)
-			rand.Read(value)
-			must(t, put(t.Context(), node, "k", key, value, consistency.One))
+			must(t, put(t.Context(), node, "k", key, noise(6<<10), consistency.One))
 		}
 		must(t, node.Store.Flush())
 		c.Add("", "")
@@ -105,6 +111,33 @@ func TestLargeTabletsSplitAndTheirLeadersSpread(t *testing.T) {
 			return err == nil && status.Moving == 0 && status.Nodes[0].Leaders >= 2 && status.Nodes[1].Leaders >= 2
 		})
 		requireRows(t, c, "k", 100)
+	})
+}
+
+func TestTokensMoveAwayFromANodeThatHoldsTooMuch(t *testing.T) {
+	simulate(t, 0, func(t *testing.T, c *clustertest.Cluster) {
+		c.Policy.SplitBytes = 1 << 20
+		node := c.Add("", "")
+		c.Add("", "")
+		create(t, node, "k", factor(1))
+		written := 0
+		for key := range 400 {
+			// The first node gets all of its keys, and the second a fourth of them.
+			at, err := node.Endpoints("k", "t", []string{fmt.Sprint(key)})
+			if must(t, err); at.Replicas[0] == node.Config.Listen || key%4 == 0 {
+				must(t, put(t.Context(), node, "k", key, noise(8<<10), consistency.One))
+				written++
+			}
+		}
+		c.Await("the loads are within 15% of their mean", func() bool {
+			time.Sleep(time.Second)
+			must(t, errors.Join(node.Store.Flush(), c.Nodes[1].Store.Flush()))
+			status, err := node.Status(t.Context(), "")
+			must(t, err)
+			first, second := float64(status.Nodes[0].LoadBytes), float64(status.Nodes[1].LoadBytes)
+			return status.Moving == 0 && math.Abs(first-second) < 0.15*(first+second)
+		})
+		requireRows(t, c, "k", written)
 	})
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,10 +38,18 @@ func listNodes(nodes []*topology.Node) string {
 }
 
 // Decommission starts to move all data off a node that is up. The node stops once it holds nothing.
-// Unless forced, it refuses to leave a keyspace with fewer replicas.
+// Unless forced, it refuses to leave a keyspace with fewer replicas, or to lose writes that were set aside.
 func (c *Cluster) Decommission(ctx context.Context, node *topology.Node, force bool) error {
 	if !c.IsUp(node.ID) {
 		return cqlerr.Invalidf("%s is down and cannot hand over its data; start it, or run `manto remove-node %[1]s`", node.Address)
+	}
+	report, err := reportService.call(ctx, c.Transport, node.ID, struct{}{})
+	if err != nil {
+		return fmt.Errorf("asking %s what it holds: %w", node.Address, err)
+	}
+	if report.SetAside > 0 && !force {
+		return cqlerr.Invalidf("%s holds %d writes that were set aside and would be lost: see its system.pending_writes, or use --force",
+			node.Address, report.SetAside)
 	}
 	return c.retire(ctx, node.ID, force)
 }

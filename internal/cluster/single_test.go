@@ -2,8 +2,10 @@ package cluster_test
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 
+	"github.com/mantodb/manto/internal/balancer"
 	"github.com/mantodb/manto/internal/cluster"
 	"github.com/mantodb/manto/internal/cluster/clustertest"
 	"github.com/mantodb/manto/internal/consistency"
@@ -64,6 +66,19 @@ func TestADataDirectoryKeepsItsIdentity(t *testing.T) {
 		t.Errorf("after a change of ports the metadata has %+v", node)
 	}
 	must(t, again.Close(t.Context()))
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	for complaint, config := range map[string]cluster.Config{
+		"printable text": {Rack: "a\nb"},
+		"--advertise":    {Listen: netip.IPv4Unspecified()},
+		"--dead-after":   {Policy: balancer.Policy{DeadAfter: -1}},
+		"--tablet-size":  {Policy: balancer.Policy{SplitBytes: 1}},
+	} {
+		config.Dir = t.TempDir()
+		_, err := cluster.Open(t.Context(), config)
+		requireError(t, err, complaint)
+	}
 }
 
 func BenchmarkOpen(b *testing.B) {

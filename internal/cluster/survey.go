@@ -29,6 +29,8 @@ type report struct {
 	Sizes         map[topology.TabletID]balancer.Size `json:"sizes"`
 	Leads         []topology.TabletID                 `json:"leads"`
 	PendingWrites int                                 `json:"pending_writes"`
+	// SetAside counts the pending writes that wait for the operator instead.
+	SetAside int `json:"set_aside"`
 	// Leaving is set if the node knew that it is leaving when it counted its pending writes.
 	Leaving bool `json:"leaving"`
 }
@@ -62,7 +64,7 @@ func newSurveyor(metadata *meta.Service, group *multiraft.Group, replicas *repli
 func (s *surveyor) report(context.Context, struct{}) (report, error) {
 	self := s.meta.Snapshot().Topology.Nodes[s.transport.Self()]
 	r := report{Sizes: map[topology.TabletID]balancer.Size{}, Leaving: self != nil && self.State == topology.Leaving}
-	r.PendingWrites = s.replicas.PendingWrites()
+	r.PendingWrites, r.SetAside = s.replicas.PendingWrites(), len(s.replicas.Pending.SetAside())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	measured := make(map[topology.TabletID]measurement, len(s.measured))

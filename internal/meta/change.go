@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/topology"
 )
 
@@ -63,6 +64,7 @@ func (s *Snapshot) Apply(index uint64, change *Change) (*Snapshot, error) {
 	next.recent = append(slices.Clone(s.recent[max(0, len(s.recent)-recentChanges+1):]), change.ID)
 	if change.Founding != nil {
 		next.ClusterID, next.ClusterName = change.Founding.ID, change.Founding.Name
+		next.Schema = &schema.Schema{Version: next.ClusterID}
 	}
 	next.applyNodes(change)
 	next.applyTablets(change)

@@ -51,7 +51,7 @@ func createOrders(t *testing.T, session *gocql.Session) {
 		"CREATE INDEX ON k.orders (region)", "CREATE INDEX ON k.orders (shop) USING 'sai'",
 		"CREATE MATERIALIZED VIEW k.orders_by_region AS SELECT * FROM k.orders "+
 			"WHERE region IS NOT NULL AND id IS NOT NULL PRIMARY KEY (region, id)",
-		"CREATE TABLE k.entries (id int PRIMARY KEY, amount bigint)")
+		"CREATE TABLE k.ledger (id int PRIMARY KEY, amount bigint)")
 	for first := 0; first < orders; first += 100 {
 		batch := session.Batch(gocql.UnloggedBatch)
 		for id := first; id < first+100; id++ {
@@ -64,8 +64,8 @@ func createOrders(t *testing.T, session *gocql.Session) {
 // book writes two entries that cancel out, and touches an order, all in one logged batch.
 func book(session *gocql.Session, n int64) error {
 	batch := session.Batch(gocql.LoggedBatch).
-		Query("INSERT INTO k.entries (id, amount) VALUES (?, ?)", 2*n, n).
-		Query("INSERT INTO k.entries (id, amount) VALUES (?, ?)", 2*n+1, -n).
+		Query("INSERT INTO k.ledger (id, amount) VALUES (?, ?)", 2*n, n).
+		Query("INSERT INTO k.ledger (id, amount) VALUES (?, ?)", 2*n+1, -n).
 		Query("UPDATE k.orders SET touched = ? WHERE id = ?", n, n%orders)
 	for i := range batch.Entries {
 		batch.Entries[i].Idempotent = true
@@ -107,7 +107,7 @@ func TestAnswersStayTheSameDuringSplitsAndMoves(t *testing.T) {
 	for _, node := range f.nodes {
 		through := f.connect(gocql.Quorum, node)
 		for _, q := range append(questions,
-			question{"SELECT count(*), sum(amount) FROM k.entries", 2 * booked.Load(), 0},
+			question{"SELECT count(*), sum(amount) FROM k.ledger", 2 * booked.Load(), 0},
 			question{"SELECT count(*), sum(CAST(touched AS bigint)) FROM k.orders_by_region", orders, touched},
 		) {
 			must(t, q.ask(through))
