@@ -21,13 +21,25 @@ func Admit(snapshot *meta.Snapshot, node topology.Node) *meta.Change {
 	return arranged(snapshot, &node)
 }
 
-// Retire returns the change that makes a node hand over its replicas and leave, or nil if it is leaving already.
-// Unless forced, it refuses to leave a keyspace with fewer replicas than it has now.
-func Retire(snapshot *meta.Snapshot, node *topology.Node, force bool) (*meta.Change, error) {
-	if node.State == topology.Leaving || node.State == topology.Fenced {
+// Departure is the way in which a node leaves.
+type Departure int
+
+// The ways.
+const (
+	// Careful refuses to leave a keyspace with fewer replicas than it has now, and Insistent does not.
+	Careful Departure = iota
+	Insistent
+	// Posthumous is for a node that is down for good.
+	Posthumous
+)
+
+// Retire returns the change that makes a node hand over its replicas and leave, or nil if it is doing so already.
+func Retire(snapshot *meta.Snapshot, node *topology.Node, how Departure) (*meta.Change, error) {
+	leaving := inState(node, topology.Leaving)
+	leaving.GivenUp = how == Posthumous
+	if node.State == topology.Fenced || node.State == topology.Leaving && node.GivenUp == leaving.GivenUp {
 		return nil, nil
 	}
-	leaving := inState(node, topology.Leaving)
 	rest := snapshot.Topology.WithNodes([]*topology.Node{leaving}, nil)
 	if len(takers(rest)) == 0 {
 		return nil, errors.New("no other node is left to take its data")
@@ -35,7 +47,7 @@ func Retire(snapshot *meta.Snapshot, node *topology.Node, force bool) (*meta.Cha
 	before, after := ring.New(snapshot.Topology.SortedNodes()), ring.New(rest.SortedNodes())
 	for _, keyspace := range schema.ByName(snapshot.Schema.Keyspaces) {
 		has, keeps := len(before.Replicas(token.Max, keyspace.Replication)), len(after.Replicas(token.Max, keyspace.Replication))
-		if keeps < has && !force {
+		if keeps < has && how == Careful {
 			return nil, fmt.Errorf("keyspace %s would go from %d replicas to %d: add a node, lower its replication, or use --force",
 				keyspace.Name, has, keeps)
 		}

@@ -22,7 +22,7 @@ func planNodes(snapshot *meta.Snapshot, health *Health, policy Policy) *meta.Cha
 			return arranged(snapshot, inState(node, topology.Joining))
 		case node.State == topology.Joining && !down && BacklogOf(snapshot).Incoming[node.ID] == 0:
 			return &meta.Change{Nodes: []*topology.Node{inState(node, topology.Normal)}}
-		case node.State == topology.Leaving && (down || health.Drained[node.ID]) &&
+		case node.State == topology.Leaving && (down && node.GivenUp || health.Drained[node.ID]) &&
 			len(TabletsOn(snapshot.Topology, node.ID)) == 0 && !slices.Contains(health.MetaVoters, node.ID):
 			return &meta.Change{RemovedNodes: []topology.NodeID{node.ID}}
 		}
@@ -41,7 +41,7 @@ func takers(layout *topology.Topology) []*topology.Node {
 
 func inState(node *topology.Node, state topology.NodeState) *topology.Node {
 	next := *node
-	next.State = state
+	next.State, next.GivenUp = state, false
 	return &next
 }
 

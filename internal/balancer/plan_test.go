@@ -132,7 +132,7 @@ func TestAnyHistoryEndsWithTabletsWhereTheRingSays(t *testing.T) {
 			case 3:
 				m.setKeyspace(name, schema.Replication{Datacenters: map[string]int{datacenters.Draw(t, "in"): factors.Draw(t, "factor")}})
 			case 4:
-				if change, _ := balancer.Retire(m.Snapshot, rapid.SampledFrom(m.Topology.SortedNodes()).Draw(t, "node"), true); change != nil {
+				if change, _ := balancer.Retire(m.Snapshot, rapid.SampledFrom(m.Topology.SortedNodes()).Draw(t, "node"), balancer.Insistent); change != nil {
 					m.apply(change)
 				}
 			}
@@ -229,12 +229,28 @@ func TestADeadNodeIsReplacedOnlyWhereAnotherCanStandIn(t *testing.T) {
 func TestRetireKeepsReplicasUnlessForced(t *testing.T) {
 	m := newModel(t, 3)
 	m.setKeyspace("k", schema.Replication{Factor: 3})
-	if _, err := balancer.Retire(m.Snapshot, m.Topology.Nodes[1], false); err == nil || !strings.Contains(err.Error(), "from 3 replicas to 2") {
+	if _, err := balancer.Retire(m.Snapshot, m.Topology.Nodes[1], balancer.Careful); err == nil || !strings.Contains(err.Error(), "from 3 replicas to 2") {
 		t.Errorf("got %v", err)
 	}
 	alone := newModel(t, 1)
-	if _, err := balancer.Retire(alone.Snapshot, alone.Topology.Nodes[1], true); err == nil {
+	if _, err := balancer.Retire(alone.Snapshot, alone.Topology.Nodes[1], balancer.Insistent); err == nil {
 		t.Error("the last node may leave")
+	}
+}
+
+func TestALeavingNodeThatIsDownIsAwaitedUnlessGivenUp(t *testing.T) {
+	m := newModel(t, 3)
+	m.health.Down[3], m.health.Drained[3] = time.Hour, false
+	for _, how := range []balancer.Departure{balancer.Careful, balancer.Posthumous} {
+		change, err := balancer.Retire(m.Snapshot, m.Topology.Nodes[3], how)
+		if err != nil {
+			t.Fatal(err)
+		}
+		m.apply(change)
+		m.settle()
+		if removed := m.IsRemoved(3); removed != (how == balancer.Posthumous) {
+			t.Errorf("departure %d: removed is %t", how, removed)
+		}
 	}
 }
 

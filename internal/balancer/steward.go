@@ -120,12 +120,6 @@ func (s *Steward) move(ctx context.Context, r *replica.Replica, tablet *topology
 	if err != nil || latest.Topology.Tablets[tablet.ID] != tablet {
 		return err
 	}
-	// Newcomers catch up in the course of the change. A voter that stays may be down, or never have received a split.
-	if status := r.Status(); !HasMajority(tablet.Goal(), func(node topology.NodeID) bool {
-		return s.IsUp(node) && (status.Match[node] > 0 || !slices.Contains(status.Members.Voters, node))
-	}) {
-		return fmt.Errorf("no majority of the nodes %v is ready", tablet.Goal())
-	}
 	if err := r.ChangeMembers(ctx, topology.Members{Voters: tablet.Goal()}); err != nil || tablet.Target == nil {
 		return err
 	}

@@ -74,8 +74,8 @@ func (c Config) withDefaults() Config {
 const (
 	// maxNameBytes bounds the name of a cluster, a datacenter or a rack.
 	maxNameBytes = 128
-	// minSplitBytes is well above what the row store can tell from nothing.
-	minSplitBytes = 64 << 10
+	// minSplitBytes is about the least that the row store can tell from nothing.
+	minSplitBytes = 4 << 10
 )
 
 func (c *Config) validate() error {

@@ -51,7 +51,10 @@ func (c *Cluster) Decommission(ctx context.Context, node *topology.Node, force b
 		return cqlerr.Invalidf("%s holds %d writes that were set aside and would be lost: see its system.pending_writes, or use --force",
 			node.Address, report.SetAside)
 	}
-	return c.retire(ctx, node.ID, force)
+	if force {
+		return c.retire(ctx, node.ID, balancer.Insistent)
+	}
+	return c.retire(ctx, node.ID, balancer.Careful)
 }
 
 // RemoveNodes starts to rebuild the replicas of nodes that are down from the other replicas. It loses no committed write.
@@ -63,7 +66,7 @@ func (c *Cluster) RemoveNodes(ctx context.Context, nodes []*topology.Node) error
 		if node.State == topology.Fenced {
 			return cqlerr.Invalidf("The forced removal of %s was interrupted; run it again with --force", node.Address)
 		}
-		if err := c.retire(ctx, node.ID, true); err != nil {
+		if err := c.retire(ctx, node.ID, balancer.Posthumous); err != nil {
 			return err
 		}
 	}
@@ -79,7 +82,7 @@ func (c *Cluster) requireDown(nodes []*topology.Node) error {
 	return nil
 }
 
-func (c *Cluster) retire(ctx context.Context, id topology.NodeID, force bool) error {
+func (c *Cluster) retire(ctx context.Context, id topology.NodeID, how balancer.Departure) error {
 	if err := c.requireMetaMajority(); err != nil {
 		return err
 	}
@@ -95,7 +98,7 @@ func (c *Cluster) retire(ctx context.Context, id topology.NodeID, force bool) er
 			return nil, cqlerr.Invalidf("Cannot remove %s: %d of its tablets have no majority of replicas up. Start the nodes that are down "+
 				"or, if they are gone for good, run `manto remove-node --force` on them, which may lose data.", node.Address, len(stuck))
 		}
-		change, err := balancer.Retire(snapshot, node, force)
+		change, err := balancer.Retire(snapshot, node, how)
 		if err != nil {
 			return nil, cqlerr.Invalidf("Cannot remove %s: %v", node.Address, err)
 		}

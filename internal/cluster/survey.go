@@ -64,7 +64,6 @@ func newSurveyor(metadata *meta.Service, group *multiraft.Group, replicas *repli
 func (s *surveyor) report(context.Context, struct{}) (report, error) {
 	self := s.meta.Snapshot().Topology.Nodes[s.transport.Self()]
 	r := report{Sizes: map[topology.TabletID]balancer.Size{}, Leaving: self != nil && self.State == topology.Leaving}
-	r.PendingWrites, r.SetAside = s.replicas.PendingWrites(), len(s.replicas.Pending.SetAside())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	measured := make(map[topology.TabletID]measurement, len(s.measured))
@@ -79,6 +78,8 @@ func (s *surveyor) report(context.Context, struct{}) (report, error) {
 		}
 	}
 	s.measured = measured
+	// This comes last, because a write can be held for as long as there is a replica.
+	r.PendingWrites, r.SetAside = s.replicas.PendingWrites(), len(s.replicas.Pending.SetAside())
 	return r, nil
 }
 

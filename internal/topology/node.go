@@ -46,6 +46,8 @@ type Node struct {
 	Datacenter string     `json:"datacenter"`
 	Rack       string     `json:"rack"`
 	State      NodeState  `json:"state"`
+	// GivenUp marks a leaving node that the operator does not expect back, so that nobody waits for its pending writes.
+	GivenUp bool `json:"given_up,omitempty"`
 	// Tokens is in ascending order, and never empty, because drivers ignore a node without one.
 	Tokens []token.Token `json:"tokens"`
 }
