@@ -91,10 +91,11 @@ func benchmarkReads(b *testing.B, size int) {
 		var readers sync.WaitGroup
 		for reader := range inFlight {
 			readers.Go(func() {
+				node := nodes[reader%size].Coordinator
 				read := &row.Read{Table: table.Table, PartitionKey: make([]byte, 4), Range: token.All, Now: time.Now()}
 				for i := issued.Add(1); i <= int64(b.N); i = issued.Add(1) {
 					binary.BigEndian.PutUint32(read.PartitionKey, uint32(i%benchmarkKeys))
-					if err := nodes[reader%size].Coordinator.Read(b.Context(), read, consistency.Quorum, func(*row.Row) bool { return true }); err != nil {
+					if err := node.Read(b.Context(), read, consistency.Quorum, func(*row.Row) bool { return true }); err != nil {
 						b.Error(err)
 					}
 				}

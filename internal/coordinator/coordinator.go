@@ -71,7 +71,9 @@ func New(config Config) *Coordinator {
 
 // Close fails the requests that wait for other nodes or for a retry. The transport must be closed first.
 func (c *Coordinator) Close() {
+	c.server.mu.Lock()
 	c.stop(errStopping)
+	c.server.mu.Unlock()
 	c.workers.Wait()
 	c.server.handlers.Wait()
 }

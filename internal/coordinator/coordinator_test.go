@@ -16,6 +16,7 @@ import (
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/token"
+	"github.com/mantodb/manto/internal/transport"
 )
 
 var everything = row.Read{Range: token.All}
@@ -36,7 +37,7 @@ func TestLevelsAsReplicasGoDown(t *testing.T) {
 					if up >= needed {
 						check(t, err)
 					} else if e := expectCode(t, err, cqlerr.Unavailable); e.Level != level || e.Available >= e.Required {
-						t.Errorf("at %v with %d up: %+v", level, up, *e)
+						t.Errorf("at %v with %d up: %+v", level, up, e)
 					}
 				}
 			}
@@ -51,13 +52,21 @@ func TestWriteAtAllIsOnEveryReplica(t *testing.T) {
 		c.Network.Block(c.Nodes[0].Config.Listen, c.Nodes[2].Config.Listen)
 		c.Network.Block(c.Nodes[1].Config.Listen, c.Nodes[2].Config.Listen)
 		if e := expectCode(t, table.put(c.Nodes[0], 1, consistency.All), cqlerr.WriteTimeout); e.Required != 3 || e.WriteType != "SIMPLE" {
-			t.Errorf("got %+v", *e)
+			t.Errorf("got %+v", e)
 		}
 		c.Network.Heal()
 		time.Sleep(time.Second)
+		c.Network.SetFaults(transport.Faults{MaxDelay: 20 * time.Millisecond})
 		table.fill(t, c.Nodes[0], 20, 1)
 		for _, node := range c.Nodes {
-			table.expectRows(t, node, row.Read{Range: token.All, NoWait: true}, consistency.One, 20)
+			rows := 0
+			for _, local := range node.Replicas.All() {
+				read := &row.Read{Table: table.Table, Range: local.Range(), Now: time.Now()}
+				check(t, local.Tablet().Read(read, func(*row.Row) bool { rows++; return true }))
+			}
+			if rows != 20 {
+				t.Errorf("%s has %d rows", node.Config.Listen, rows)
+			}
 		}
 	})
 }
@@ -76,6 +85,18 @@ func TestFailoverTakesUnderThreeSeconds(t *testing.T) {
 		if took := time.Since(began); took >= 3*time.Second {
 			t.Errorf("it took %v of virtual time", took)
 		}
+	})
+}
+
+func TestRestartedReplicaIsNotReadStale(t *testing.T) {
+	simulate(t, nodes(3), schema.Replication{Factor: 3}, func(t *testing.T, c *clustertest.Cluster, table events) {
+		c.Nodes[2].Crash()
+		for key := range 30 {
+			check(t, table.put(c.Nodes[0], key, consistency.One))
+		}
+		c.Network.SetFaults(transport.Faults{MaxDelay: 20 * time.Millisecond})
+		c.Nodes[2].Start()
+		table.expectRows(t, c.Nodes[2], everything, consistency.LocalOne, 30)
 	})
 }
 

@@ -21,7 +21,8 @@ const graceSeconds = 120
 type events struct{ *schema.Table }
 
 func createEvents(t testing.TB, node *cluster.Cluster, replication schema.Replication) events {
-	table := (&schema.Table{ID: 2, KeyspaceID: 1, Keyspace: "ks", Name: "events", GCGraceSeconds: graceSeconds}).WithColumns([]*schema.Column{
+	table := &schema.Table{ID: 2, KeyspaceID: 1, Keyspace: "ks", Name: "events", GCGraceSeconds: graceSeconds}
+	table = table.WithColumns([]*schema.Column{
 		{Name: "k", Type: cqltype.Int, Kind: schema.PartitionKey},
 		{Name: "c", Type: cqltype.Int, Kind: schema.Clustering},
 		{Name: "v", Type: cqltype.Blob, Kind: schema.Regular},
@@ -35,14 +36,14 @@ func createEvents(t testing.TB, node *cluster.Cluster, replication schema.Replic
 }
 
 // simulate runs a test in virtual time, on one node in each of the given datacenters.
-func simulate(t *testing.T, datacenters []string, replication schema.Replication, test func(*testing.T, *clustertest.Cluster, events)) {
+func simulate(t *testing.T, datacenters []string, placement schema.Replication, test func(*testing.T, *clustertest.Cluster, events)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := clustertest.New(t, 0)
 		for _, datacenter := range datacenters {
 			c.Add(datacenter, "")
 		}
 		c.Settle()
-		test(t, c, createEvents(t, c.Nodes[0].Cluster, replication))
+		test(t, c, createEvents(t, c.Nodes[0].Cluster, placement))
 	})
 }
 
@@ -55,12 +56,12 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func expectCode(t testing.TB, err error, code cqlerr.Code) *cqlerr.Error {
+func expectCode(t testing.TB, err error, code cqlerr.Code) cqlerr.Error {
 	t.Helper()
 	if !cqlerr.Is(err, code) {
 		t.Fatalf("got %v, want an error with code %#x", err, code)
 	}
-	return cqlerr.From(err)
+	return *cqlerr.From(err)
 }
 
 func (e events) add(w *row.Write, key, clustering int, value []byte) *row.Write {

@@ -28,7 +28,7 @@ type server struct {
 	blocking atomic.Int32
 	handlers sync.WaitGroup
 
-	// mu guards lastIDs, which has the latest request from each node.
+	// mu is held to start a handler, and guards lastIDs, which has the latest request from each node.
 	mu      sync.Mutex
 	lastIDs map[topology.NodeID]uint64
 }
@@ -84,14 +84,17 @@ func (s *server) receive(from topology.NodeID, message []byte) {
 func (s *server) start(r *request, completion multiraft.Completion) error {
 	local := s.replicas.Find(r.keyspace, r.token)
 	switch {
-	case s.ctx.Err() != nil:
-		return errStopping
 	case local == nil:
 		return errNoReplica
 	case r.kind == proposeRequest:
 		return local.Submit(r.body, completion)
 	case s.blocking.Load() >= maxBlockingRequests:
 		return errBusy
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return errStopping
 	}
 	s.blocking.Add(1)
 	blocking := *r

@@ -48,14 +48,26 @@ func (g *Group) IsCurrent() bool { return g.sole.Load() && g.settled.Load() }
 
 // HasAppliedReceived reports that CatchUp has nothing to wait for.
 func (g *Group) HasAppliedReceived() bool {
-	return g.settled.Load() || !g.sole.Load() && g.Applied() >= g.commit.Load()
+	return g.settled.Load() || !g.sole.Load() && !g.shouldAsk() && g.Applied() >= g.commit.Load()
 }
+
+func (g *Group) shouldAsk() bool { return g.absent.Load() && g.HasLiveMajority() }
 
 // IsBehind reports that this node is so far behind its group that readers are better served elsewhere.
 func (g *Group) IsBehind() bool { return g.Applied() < g.missed.Load() && !g.IsLeader() }
 
-// CatchUp waits until this node has applied what it knows to be committed. It needs no other node.
+// CatchUp waits until this node has applied what it knows to be committed, which needs no other node. After an absence
+// it first asks what it has missed, if there is a majority to ask, and fails with ErrBehind if that is much.
 func (g *Group) CatchUp(ctx context.Context) error {
+	if g.shouldAsk() {
+		if g.IsBehind() || g.TryBarrier(ctx) != nil && g.IsBehind() {
+			return ErrBehind
+		}
+	}
+	return g.replay(ctx)
+}
+
+func (g *Group) replay(ctx context.Context) error {
 	if g.sole.Load() {
 		return g.Barrier(ctx)
 	}
@@ -147,6 +159,9 @@ func (g *Group) releaseBarriers() {
 	g.barriers.applying = slices.DeleteFunc(g.barriers.applying, func(r *round) bool {
 		if r.index > g.Applied() {
 			return false
+		}
+		if len(r.requests) > 0 {
+			g.absent.Store(false)
 		}
 		close(r.done)
 		return true

@@ -42,6 +42,8 @@ type Group struct {
 	missed atomic.Uint64
 	// settled is set on a leader that has applied an entry of its own term, and so every acknowledged command.
 	settled atomic.Bool
+	// absent is set from a start, or a time without a majority, until a barrier shows that nothing was missed.
+	absent atomic.Bool
 	// sole is set while this node is the only voter.
 	sole    atomic.Bool
 	members atomic.Pointer[raftpb.ConfState]
@@ -161,6 +163,7 @@ func (g *Group) load() error {
 	}
 	g.raw, g.term = raw, raw.BasicStatus().GetTerm()
 	g.commit.Store(raw.BasicStatus().GetCommit())
+	g.absent.Store(true)
 	g.publishMembers()
 	g.scheduleCampaign(startupGraceTicks)
 	g.wake()

@@ -99,12 +99,8 @@ func Open(config Config) (*Host, error) {
 // Close stops all groups and persists their state machines, so that the next start has nothing to replay.
 func (h *Host) Close() error {
 	h.mu.Lock()
-	stopped := h.ctx.Err() != nil
 	h.stop()
 	h.mu.Unlock()
-	if stopped {
-		return nil
-	}
 	groups := h.all()
 	for _, g := range groups {
 		g.stop()
@@ -157,6 +153,7 @@ func (h *Host) Start(id topology.TabletID, machine StateMachine) (*Group, error)
 	}
 	h.groups[id] = g
 	vote := h.earlyVotes[id]
+	delete(h.earlyVotes, id)
 	h.workers.Go(g.runApplier)
 	h.mu.Unlock()
 	if vote != nil && g.raw != nil {

@@ -48,7 +48,7 @@ func (h *Host) OpenResident(id topology.TabletID, machine Resident, founders []t
 	if err != nil {
 		return nil, err
 	}
-	return g, g.CatchUp(context.Background())
+	return g, g.replay(context.Background())
 }
 
 // resident adapts a Resident to StateMachine.

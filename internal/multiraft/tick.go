@@ -197,6 +197,7 @@ func (g *Group) tickLeaderless() bool {
 	}
 	if !g.HasLiveMajority() {
 		g.timers.campaigns = 0
+		g.absent.Store(true)
 		return true
 	}
 	if g.timers.campaignIn--; g.timers.campaignIn <= 0 {

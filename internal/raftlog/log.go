@@ -24,6 +24,8 @@ const keptBufferBytes = 4 << 20
 // ErrCorrupt means that something which had been synced is damaged or missing.
 var ErrCorrupt = errors.New("the Raft log is damaged")
 
+var errClosed = errors.New("the Raft log is closed")
+
 // GroupID identifies one group's log.
 type GroupID uint64
 
@@ -74,7 +76,12 @@ func Open(fs vfs.FS, dir string, segmentBytes int64) (*Log, error) {
 func (l *Log) Close() error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
-	return errors.Join(l.sync(false), l.sync(true), l.files.close())
+	if errors.Is(l.err, errClosed) {
+		return nil
+	}
+	err := errors.Join(l.sync(false), l.sync(true), l.files.close())
+	l.err = errClosed
+	return err
 }
 
 // Group returns a group's log, which is empty if nothing was ever written to it.

@@ -136,8 +136,8 @@ func TestDamageIsRefused(t *testing.T) {
 		"sealed end":  func(d *vfs.MemFS) { rewrite(d, "log/0000000001.log", flipLast) },
 		"header":      func(d *vfs.MemFS) { rewrite(d, "log/0000000002.log", func(b []byte) []byte { b[22]++; return b }) },
 		"short file":  func(d *vfs.MemFS) { rewrite(d, "log/0000000002.log", func(b []byte) []byte { return b[:5000] }) },
-		"lost middle": func(d *vfs.MemFS) { d.Remove("log/0000000002.log") },
-		"lost start":  func(d *vfs.MemFS) { d.Remove("log/0000000001.log") },
+		"lost middle": func(d *vfs.MemFS) { _ = d.Remove("log/0000000002.log") },
+		"lost start":  func(d *vfs.MemFS) { _ = d.Remove("log/0000000001.log") },
 	} {
 		disk := filled(t)
 		damage(disk)
@@ -174,7 +174,8 @@ func TestDocumentedBytes(t *testing.T) {
 	frame := appendState(make([]byte, frameHeaderBytes), 7, State{Term: 2, Vote: 3, Commit: 1, Cut: EntryID{1, 1}})
 	frame = appendEntry(frame, 7, Entry{EntryID: EntryID{2, 2}, Data: []byte("hi")})
 	segmentHeader{salt: [8]byte{1, 2, 3, 4, 5, 6, 7, 8}}.sealFrame(frame)
-	if got, want := hex.EncodeToString(frame), "0102030405060708"+"c34d08fc"+"10000000"+"0107020301010100"+"0207020200026869"; got != want {
+	const want = "0102030405060708" + "c34d08fc" + "10000000" + "0107020301010100" + "0207020200026869"
+	if got := hex.EncodeToString(frame); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

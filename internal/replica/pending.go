@@ -40,7 +40,8 @@ var ErrTooManyPending = cqlerr.New(cqlerr.Overloaded,
 
 var errShortGrace = &cqlerr.Error{
 	Code: cqlerr.Unavailable, Level: consistency.Quorum, Required: 2, Available: 1,
-	Message: fmt.Sprintf("Cannot achieve consistency level QUORUM, which every write needs if gc_grace_seconds is below %d", minGraceSeconds),
+	Message: fmt.Sprintf("Cannot achieve consistency level QUORUM, which every write needs if gc_grace_seconds is below %d",
+		minGraceSeconds),
 }
 
 // Held is a write to one token that a single replica has accepted.

@@ -134,7 +134,8 @@ func (c *client) swap(ctx context.Context, node *life) {
 	output := registerOutput{fate: c.fateOf(ctx, node, err), value: input.next}
 	if output.fate == acknowledged && !outcome.Applied {
 		output.value = 0
-		if err := outcome.Current.Visit(c.registers, func(r *row.Row) bool { output.value = decodeInt(r.Value(1)); return true }); err != nil {
+		current := func(r *row.Row) bool { output.value = decodeInt(r.Value(1)); return true }
+		if err := outcome.Current.Visit(c.registers, current); err != nil {
 			c.t.Error(err)
 		}
 	}

@@ -89,6 +89,7 @@ func (w *world) run(duration, maxPause time.Duration, events []func()) {
 		time.Sleep(time.Duration(w.random.Int64N(int64(maxPause))))
 	}
 	w.mend()
+	time.Sleep(time.Second) // The nodes notice each other again.
 	stop()
 	running.Wait()
 	w.Await("no write is pending", func() bool {
@@ -134,7 +135,7 @@ func (w *world) replicasAgree() bool {
 			if err != nil || seen && other.index != index {
 				return false
 			}
-			if states[r.ID()] = (state{index, uint64(checksum)}); seen && other != states[r.ID()] {
+			if states[r.ID()] = (state{index, checksum}); seen && other != states[r.ID()] {
 				w.t.Fatalf("the replicas of tablet %d differ at entry %d", r.ID(), index)
 			}
 		}

@@ -25,6 +25,9 @@ const (
 // A batch is a run of messages, each behind its channel (1 byte) and its length (4 bytes). An empty one is a heartbeat.
 const messageHeaderBytes = 5
 
+// pieceBytes is the size at which a batch takes no further message.
+const pieceBytes = 512 << 10
+
 var errBadBatch = errors.New("malformed batch of messages")
 
 // MessageHandler receives one message, which it may keep. All later messages from that node wait for it to return.
@@ -64,6 +67,26 @@ func (m Mailbox) Send(to topology.NodeID, encode func([]byte) []byte) bool {
 	return true
 }
 
+// sendInPieces divides a backlog, so that a node behind a slow link is heard from while it arrives.
+func sendInPieces(stream Stream, batch []byte) error {
+	for len(batch) > pieceBytes {
+		end := 0
+		for end < pieceBytes {
+			end += messageBytes(batch[end:])
+		}
+		if err := stream.Send(batch[:end]); err != nil {
+			return err
+		}
+		batch = batch[end:]
+	}
+	return stream.Send(batch)
+}
+
+// messageBytes returns the size of a batch's first message, with its header.
+func messageBytes(batch []byte) int {
+	return messageHeaderBytes + int(binary.LittleEndian.Uint32(batch[1:]))
+}
+
 // receiveMessages serves a peer's message stream, whose start and end are also news of that peer.
 func (t *Transport) receiveMessages(from Identity, stream Stream) error {
 	if from.Node == 0 || from.Node == t.Self() {
@@ -92,7 +115,7 @@ func (t *Transport) deliver(from topology.NodeID, batch []byte) error {
 		if len(batch) < messageHeaderBytes {
 			return errBadBatch
 		}
-		channel, end := Channel(batch[0]), messageHeaderBytes+int(binary.LittleEndian.Uint32(batch[1:]))
+		channel, end := Channel(batch[0]), messageBytes(batch)
 		if channel >= channelCount || end > len(batch) {
 			return errBadBatch
 		}

@@ -276,7 +276,7 @@ func (p *peer) sendBatches() error {
 	})
 	for batch := []byte(nil); ; {
 		batch = p.takeOutbox(batch)
-		if stream.Send(batch) != nil {
+		if sendInPieces(stream, batch) != nil {
 			return <-ended
 		}
 		select {

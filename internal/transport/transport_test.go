@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,15 +94,20 @@ func TestCallsAndStreams(t *testing.T) {
 
 func TestMessagesAreAnsweredToAnUnlistedNode(t *testing.T) {
 	onEachNetwork(t, func(t *testing.T, first, second *Transport) {
-		answers := make(chan string, 1)
+		answers := make(chan string, 10)
 		first.Mailbox(ReplyChannel, func(_ topology.NodeID, message []byte) { answers <- string(message) })
 		replies := second.Mailbox(ReplyChannel, nil)
 		second.Mailbox(RequestChannel, func(from topology.NodeID, message []byte) {
 			replies.Send(from, func(buffer []byte) []byte { return append(buffer, message...) })
 		})
-		first.Mailbox(RequestChannel, nil).Send(2, func(buffer []byte) []byte { return append(buffer, "ping"...) })
-		if answer := <-answers; answer != "ping" {
-			t.Errorf("got %q", answer)
+		requests, padding := first.Mailbox(RequestChannel, nil), strings.Repeat("x", pieceBytes/3)
+		for i := range cap(answers) {
+			requests.Send(2, func(buffer []byte) []byte { return fmt.Append(buffer, i, padding) })
+		}
+		for i := range cap(answers) {
+			if answer := <-answers; answer != fmt.Sprint(i, padding) {
+				t.Errorf("answer %d is %.10q", i, answer)
+			}
 		}
 	})
 }
