@@ -72,7 +72,7 @@ func (b *Builder) CopyStamp(stamp Stamp, now time.Time) { b.now, b.stamp = now.U
 func (b *Builder) Row(clustering [][]byte) {
 	b.endRow()
 	b.suffix, b.exactKey = AppendRowSuffix(b.suffix[:0], b.table, clustering), b.exactKey[:0]
-	if slices.ContainsFunc(b.table.Clustering(), func(c *schema.Column) bool { return !c.Type.KeyKeepsValue() }) {
+	if !KeyKeepsValues(b.table) {
 		b.exactKey = codec.AppendValues(b.exactKey, clustering)
 	}
 }

@@ -3,6 +3,7 @@ package row
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/schema"
@@ -78,6 +79,11 @@ func AppendClustering(dst []byte, table *schema.Table, values [][]byte) []byte {
 		dst = column.Type.AppendKey(dst, values[i], column.Descending)
 	}
 	return dst
+}
+
+// KeyKeepsValues reports whether a table's keys give back its clustering values exactly. If not, records hold them too.
+func KeyKeepsValues(table *schema.Table) bool {
+	return !slices.ContainsFunc(table.Clustering(), func(c *schema.Column) bool { return !c.Type.KeyKeepsValue() })
 }
 
 // AppendRowSuffix appends what follows the partition prefix in a row's key. Without clustering values that is nothing.

@@ -34,17 +34,13 @@ func (s *Store) flushWhenFull() {
 			return
 		case <-s.memory.full:
 		}
-		for s.db.Metrics().Levels[0].Sublevels >= maxSublevels && s.pause(compactionPollTime) {
-			continue
-		}
-		for s.memory.total.Load() >= s.memory.limit {
-			err := s.flush()
-			if err == nil {
-				break
+		for s.memory.total.Load() >= s.memory.limit && s.running.Err() == nil {
+			if s.db.Metrics().Levels[0].Sublevels >= maxSublevels {
+				s.pause(compactionPollTime)
+				continue
 			}
-			s.logger.Error("row store: flush failed and will be tried again", "error", err)
-			if !s.pause(flushRetryDelay) {
-				return
+			for err := s.flush(); err != nil && s.pause(flushRetryDelay); err = s.ingestSealed() {
+				s.logger.Error("row store: a flush failed and is being tried again", "error", err)
 			}
 		}
 	}

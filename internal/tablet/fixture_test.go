@@ -57,7 +57,9 @@ func newEmptyNode(t testing.TB) *node {
 	return n
 }
 
-func newNode(t testing.TB, tables ...*schema.Table) *node { return newEmptyNode(t).withTables(tables...) }
+func newNode(t testing.TB, tables ...*schema.Table) *node {
+	return newEmptyNode(t).withTables(tables...)
+}
 
 func (n *node) withTables(tables ...*schema.Table) *node {
 	must(n.set.Create(Descriptor{ID: 1, Range: token.All}))

@@ -122,7 +122,7 @@ func (s *scanner) rowSpan() storage.Span {
 		span = storage.Span{Start: prefix, End: withTag(prefix, row.TagEnd)}
 	}
 	after := s.read.After
-	if kind := s.table.index(uint32(s.read.Index.ID)).column.Kind; kind == schema.Static || kind == schema.PartitionKey {
+	if kind := s.indexedColumn().Kind; kind == schema.Static || kind == schema.PartitionKey {
 		after = after[:row.PartitionSize(after)]
 	}
 	span.Start = slices.MaxFunc([][]byte{span.Start, after}, bytes.Compare)
@@ -160,12 +160,21 @@ func (s *scanner) readEntry(key []byte) bool {
 	if !s.wantsMore() || !s.read.Wants(key) {
 		return !s.done
 	}
-	// A key that loses some detail of its clustering values has them in the record.
-	if s.read.Index.KeysOnly && !slices.ContainsFunc(s.table.Clustering(), func(c *schema.Column) bool { return !c.Type.KeyKeepsValue() }) {
+	if s.read.Index.KeysOnly && s.entriesSuffice() {
 		s.loader.Load(key, nil, row.NoTimestamp)
 		s.emit()
 	} else if record, found := s.cursor.Get(key); found {
 		s.row(key, record)
 	}
 	return !s.done
+}
+
+// entriesSuffice reports whether an entry proves its row live, which one for a key column does not once a column has
+// been dropped, and gives its key exactly.
+func (s *scanner) entriesSuffice() bool {
+	return !s.indexedColumn().IsKey() && row.KeyKeepsValues(s.table.Table)
+}
+
+func (s *scanner) indexedColumn() *schema.Column {
+	return s.table.index(uint32(s.read.Index.ID)).column
 }

@@ -125,7 +125,7 @@ func (r *resolver) place(cell row.Cell, position uint64) {
 func (r *resolver) resolveAgainstRow(t *table, cell row.Cell) error {
 	at := slices.IndexFunc(t.Columns, func(c *schema.Column) bool { return row.SlotOf(c.ID) == cell.Slot })
 	if at < 0 || r.loader.Row.Table() != t.Table {
-		return cqlerr.Invalidf("Undefined column name: a column of %s has been dropped", t)
+		return nil // the column has been dropped
 	}
 	column := t.Columns[at]
 	switch {

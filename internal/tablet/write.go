@@ -47,7 +47,9 @@ func (m *machine) applyWrite(mutations []row.Mutation, conditions []row.Conditio
 	return row.Outcome{Applied: true}, nil
 }
 
-func (m *machine) isElsewhere(mutation row.Mutation) bool { return !m.state.Range.Contains(mutation.Token()) }
+func (m *machine) isElsewhere(mutation row.Mutation) bool {
+	return !m.state.Range.Contains(mutation.Token())
+}
 
 // admit returns the table of a mutation that belongs here.
 func (m *machine) admit(mutation row.Mutation) (*table, error) {
