@@ -19,7 +19,7 @@ func compare(want, got *outcome) string {
 	case want.refusal != nil || got.refusal != nil:
 		wantText, gotText = want.String(), got.String()
 	case describeShape(want) != describeShape(got):
-		wantText, gotText = describeShape(want), describeShape(got)
+		wantText, gotText = fmt.Sprint(describeShape(want), want.rows()), fmt.Sprint(describeShape(got), got.rows())
 	case want.RowCount != got.RowCount || !bytes.Equal(plainNaNs(want.Cells), plainNaNs(got.Cells)):
 		wantText, gotText = describeRows(want, got)
 	}

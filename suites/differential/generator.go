@@ -32,7 +32,9 @@ type generator struct {
 	expiring    bool
 	// hasPlainKeyIndex rules out expiry too: such an index of Cassandra's loses rows when some of their cells expire.
 	hasPlainKeyIndex bool
-	// careless is set while the step is allowed mistakes.
+	// testsRows is set while the step is a write with conditions.
+	testsRows bool
+	// careless is set while the step is allowed a mistake.
 	careless      bool
 	clockSeconds  int
 	steps, serial int
@@ -46,7 +48,7 @@ func newGenerator(seed uint64) *generator {
 	for range 12 {
 		key := make([]value, len(g.table.PrimaryKey()))
 		for i, column := range g.table.PrimaryKey() {
-			key[i] = g.value(column.Type)
+			key[i] = g.valueOf(column)
 		}
 		if len(g.rows) > 0 {
 			copy(key, pick(g, g.rows...)[:g.IntN(len(key))])
@@ -58,8 +60,14 @@ func newGenerator(seed uint64) *generator {
 
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
-// slips reports whether to make a mistake at this point.
-func (g *generator) slips() bool { return g.careless && g.oneIn(12) }
+// slips reports whether to make a mistake at this point. A step gets one at most, as it matters little which of two is reported.
+func (g *generator) slips() bool {
+	if !g.careless || !g.oneIn(12) {
+		return false
+	}
+	g.careless = false
+	return true
+}
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
@@ -104,6 +112,7 @@ func (g *generator) next() step {
 		g.clockSeconds += 1 + g.IntN(4)
 	}
 	g.step.atSeconds, g.step.prepared, g.careless = g.clockSeconds, g.oneIn(4), g.oneIn(4)
+	g.testsRows = g.conditional && g.oneIn(2)
 	switch n := g.IntN(4000); {
 	case n < 1:
 		return step{restart: true}
@@ -111,13 +120,13 @@ func (g *generator) next() step {
 		g.step.prepared, g.step.text = false, g.alterSchema()
 		return g.step
 	case n < 1500:
-		g.step.text = g.modification(true)
+		g.step.text = g.modification(g.testsRows)
 	case n < 1650:
 		g.step.text = g.batch()
 	default:
 		g.step.text = g.selection()
 	}
-	if g.oneIn(100) {
+	if g.careless && g.oneIn(20) {
 		g.step.text = g.garble(g.step.text)
 	}
 	return g.step

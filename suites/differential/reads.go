@@ -35,7 +35,8 @@ func (g *generator) selection() string {
 	if grouped && g.IntN(3) > 0 || g.oneIn(20) {
 		text += " GROUP BY " + join(g.keyPrefix(table, table.PrimaryKey(), table.PartitionKeySize), ", ", nameOf)
 	}
-	if table.ClusteringSize > 0 && (keyed && g.oneIn(3) || g.slips()) {
+	// Cassandra sorts the partitions of SELECT JSON * by their text.
+	if table.ClusteringSize > 0 && head != "JSON *" && (keyed && g.oneIn(3) || g.slips()) {
 		reversed := g.IntN(3) > 0
 		text += " ORDER BY " + join(g.keyPrefix(table, table.Clustering(), 1), ", ", func(column *schema.Column) string {
 			return nameOf(column) + direction(column.Descending != reversed != g.slips())
@@ -103,7 +104,7 @@ func (g *generator) selector(table *schema.Table, column *schema.Column) string 
 		t = g.frozenType(0)
 	}
 	switch n := g.IntN(20); {
-	case n < 6:
+	case n < 6 || column.Descending && !column.Type.IsScalar():
 		return name
 	case n < 9 && column.IsKey() == g.slips() && !table.IsCounter():
 		if g.conditional || table == g.view {

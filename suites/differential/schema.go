@@ -182,7 +182,8 @@ func (g *generator) alterSchema() string {
 	case g.oneIn(3) && g.view == nil:
 		return g.createIndex(victim, g.maybe(2, " USING 'sai'"))
 	case g.oneIn(2) && g.expiring:
-		return fmt.Sprint("ALTER TABLE t WITH default_time_to_live = ", pick(g, 0, 20, 50))
+		g.table.DefaultTTL = pick[int32](g, 0, 20, 50)
+		return fmt.Sprint("ALTER TABLE t WITH default_time_to_live = ", g.table.DefaultTTL)
 	}
 	added := g.inventColumn(schema.Regular, g.table.IsCounter())
 	if len(g.queued) > 0 {

@@ -120,7 +120,7 @@ func (g *generator) termOf(t *cqltype.Type, v value) string {
 }
 
 func (g *generator) bind(encoded []byte) string {
-	g.step.values, g.step.unset = append(g.step.values, encoded), append(g.step.unset, g.slips())
+	g.step.values, g.step.unset = append(g.step.values, encoded), append(g.step.unset, !g.expiring && g.slips())
 	if g.oneIn(10) {
 		return fmt.Sprint(":m", len(g.step.values))
 	}

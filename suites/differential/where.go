@@ -34,20 +34,32 @@ func (g *generator) valueIn(row []value, column *schema.Column) value {
 	if base := g.table.Column(column.Name); base != nil && base.IsKey() && !g.oneIn(12) {
 		return row[base.Ordinal]
 	}
-	return g.value(column.Type)
+	return g.valueOf(column)
+}
+
+// valueOf returns any value of a column, except that a whole partition key is never empty.
+func (g *generator) valueOf(column *schema.Column) value {
+	isWholeKey := func(table *schema.Table) bool {
+		return table != nil && table.PartitionKeySize == 1 && table.Columns[0].Name == column.Name
+	}
+	for {
+		if v := g.value(column.Type); len(v.encoded) > 0 || !isWholeKey(g.table) && !isWholeKey(g.view) {
+			return v
+		}
+	}
 }
 
 func (c *clause) anyValue(column *schema.Column) value {
 	return c.valueIn(pick(c.generator, c.rows...), column)
 }
 
-// equalities restricts each column by = or IN.
+// equalities restricts each column by =, or one time in inOneIn by IN, unless that is 0.
 func (c *clause) equalities(columns []*schema.Column, inOneIn int) {
 	for _, column := range columns {
 		switch {
 		case c.slips():
 			c.arbitrary(pick(c.generator, c.table.Columns...))
-		case c.oneIn(inOneIn):
+		case inOneIn > 0 && c.oneIn(inOneIn):
 			c.add(nameOf(column) + " IN " + c.list(column.Type, func() value { return c.anyValue(column) }))
 		default:
 			c.add(nameOf(column) + " = " + c.termOf(column.Type, c.valueIn(c.target, column)))
@@ -129,8 +141,12 @@ func (c *clause) tokens() {
 func (c *clause) arbitrary(column *schema.Column) {
 	t, name := column.Type, nameOf(column)
 	switch {
-	case c.slips():
+	case column.Kind == schema.Static && t.IsMultiCell():
+		// Cassandra's filter finds the deleted elements of a static collection.
+	case c.slips() && !t.Contains(cqltype.KindTuple) && !column.Descending:
 		c.add(name + pick(c.generator, " CONTAINS ", " CONTAINS KEY ", " != ", " LIKE ", " = ", " > ") + c.value(t).literal)
+	case column.Descending && t.IsCollection():
+		c.interval(column) // Cassandra does not see that a descending column is a collection.
 	case t.Kind == cqltype.KindMap && c.oneIn(3):
 		c.add(name + " CONTAINS KEY " + c.term(t.Elems[0]))
 	case t.Kind == cqltype.KindMap && c.oneIn(2):

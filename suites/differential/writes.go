@@ -10,8 +10,7 @@ import (
 )
 
 // modification returns an INSERT, UPDATE or DELETE.
-func (g *generator) modification(mayBeConditional bool) string {
-	conditional := g.conditional && mayBeConditional && g.oneIn(2) || g.conditional && g.slips()
+func (g *generator) modification(conditional bool) string {
 	switch n := g.IntN(10); {
 	case g.table.IsCounter() && !g.slips():
 		// What a counter does after it has been deleted is undefined in Cassandra.
@@ -30,20 +29,28 @@ func (g *generator) batch() string {
 		kind = "COUNTER "
 	}
 	all := g.rows
-	if g.conditional {
+	if g.testsRows {
 		// Conditions keep a batch to one partition.
 		g.rows = []([]value){pick(g, all...)}
 		defer func() { g.rows = all }()
 	}
-	return "BEGIN " + kind + "BATCH " + g.repeat(3, "; ", func() string { return g.modification(g.oneIn(2)) }) + "; APPLY BATCH"
+	return "BEGIN " + kind + "BATCH " + g.repeat(3, "; ", func() string { return g.modification(g.testsRows && g.oneIn(2)) }) + "; APPLY BATCH"
+}
+
+// inOdds says how seldom a write uses IN, which does not go with conditions.
+func (g *generator) inOdds() int {
+	if g.testsRows {
+		return 0
+	}
+	return 12
 }
 
 func (g *generator) using(withTTL bool) string {
 	var options []string
-	if g.expiring && withTTL && g.oneIn(3) {
+	if withTTL && g.IntN(4) > 0 {
 		options = append(options, "TTL "+g.integer(cqltype.Int, pick(g, 0, 3, 10, 30, 100)))
 	}
-	if g.oneIn(8) && (!g.table.IsCounter() || g.careless) {
+	if g.oneIn(8) && (!g.table.IsCounter() && !g.testsRows || g.slips()) {
 		options = append(options, "TIMESTAMP "+g.integer(cqltype.Bigint, 10*max(1, g.steps+5-g.IntN(40))))
 	}
 	if len(options) == 0 {
@@ -74,6 +81,12 @@ func (g *generator) keyFor(columns []*schema.Column) []*schema.Column {
 func (g *generator) insert(conditional bool) string {
 	cells, row := g.some(6, g.cells()), pick(g, g.rows...)
 	columns := slices.Concat(g.keyFor(cells), cells[g.IntN(2):])
+	// Cassandra overlooks an unselected cell that is older than the row's last INSERT, even when that has expired.
+	// So an INSERT that expires leaves no older cells.
+	expires := g.expiring && (g.table.DefaultTTL > 0 || g.oneIn(3))
+	if expires {
+		columns = g.table.Columns
+	}
 	var text string
 	if g.oneIn(8) {
 		document := "{" + join(columns, ", ", func(column *schema.Column) string { return g.jsonField(row, column) }) + "}"
@@ -89,7 +102,7 @@ func (g *generator) insert(conditional bool) string {
 	if conditional {
 		text += " IF NOT EXISTS"
 	}
-	return "INSERT INTO t " + text + g.using(true)
+	return "INSERT INTO t " + text + g.using(expires)
 }
 
 func (g *generator) jsonField(row []value, column *schema.Column) string {
@@ -99,9 +112,9 @@ func (g *generator) jsonField(row []value, column *schema.Column) string {
 
 func (g *generator) update(conditional bool) string {
 	cells := g.some(3, g.cells())
-	text := "UPDATE t" + g.using(true) + " SET " + join(cells, ", ", g.assignment)
+	text := "UPDATE t" + g.using(g.expiring && g.oneIn(3)) + " SET " + join(cells, ", ", g.assignment)
 	where := g.newClause(g.table)
-	where.equalities(g.keyFor(cells), 12)
+	where.equalities(g.keyFor(cells), g.inOdds())
 	return text + where.String() + g.conditions(conditional)
 }
 
@@ -160,9 +173,9 @@ func (g *generator) deletion(conditional bool) string {
 	where := g.newClause(g.table)
 	if g.oneIn(2) {
 		text := "DELETE FROM t" + g.using(false)
-		where.equalities(g.table.PartitionKey(), 20)
-		if conditional || g.oneIn(2) {
-			where.equalities(g.table.Clustering(), 12)
+		where.equalities(g.table.PartitionKey(), 2*g.inOdds())
+		if g.testsRows || g.oneIn(2) {
+			where.equalities(g.table.Clustering(), g.inOdds())
 		} else {
 			where.clustering()
 		}
@@ -170,7 +183,7 @@ func (g *generator) deletion(conditional bool) string {
 	}
 	cells := g.some(2, g.cells())
 	text := "DELETE " + join(cells, ", ", g.wholeOrPart) + " FROM t" + g.using(false)
-	where.equalities(g.keyFor(cells), 12)
+	where.equalities(g.keyFor(cells), g.inOdds())
 	return text + where.String() + g.conditions(conditional)
 }
 
@@ -202,6 +215,14 @@ func (g *generator) conditions(conditional bool) string {
 		case g.oneIn(6):
 			return target + " IN " + g.list(t, func() value { return g.value(t) })
 		}
-		return target + pick(g, " = ", " = ", " != ", " != ", " < ", " <= ", " > ", " >= ") + g.nullable(t)
+		if g.oneIn(2) {
+			return target + pick(g, " = ", " != ") + g.nullable(t)
+		}
+		// Cassandra refuses to order null, or an empty collection, only if it comes to evaluate the condition.
+		operand := g.value(t)
+		for t.IsCollection() && t.Len(operand.encoded) == 0 {
+			operand = g.value(t)
+		}
+		return target + pick(g, " < ", " <= ", " > ", " >= ") + operand.literal
 	})
 }

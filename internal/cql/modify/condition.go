@@ -244,27 +244,40 @@ func (s *Statement) shows(column *schema.Column) bool {
 }
 
 func answerConditional(outcome row.Outcome, statements []*Statement, withKey bool, out *statement.Result) error {
-	table := statements[0].table
-	applied := cqltype.EncodeBool(outcome.Applied)
+	table, applied := statements[0].table, cqltype.EncodeBool(outcome.Applied)
 	out.Columns = []statement.Column{{Keyspace: table.Keyspace, Table: table.Name, Name: "[applied]", Type: cqltype.Boolean}}
-	if len(outcome.Current) == 0 {
-		out.AddRow(applied)
-		return nil
+	if len(outcome.Current) > 0 {
+		if err := showCurrentRows(outcome.Current, statements, shownColumns(statements, withKey), out); err != nil {
+			return err
+		}
 	}
-	shown := shownColumns(statements, withKey)
-	for _, column := range shown {
+	if out.RowCount == 0 {
+		out.Columns = out.Columns[:1]
+		out.AddRow(applied)
+	}
+	return nil
+}
+
+func showCurrentRows(rows row.Page, statements []*Statement, columns []*schema.Column, out *statement.Result) error {
+	table := statements[0].table
+	for _, column := range columns {
 		out.Columns = append(out.Columns, statement.Column{Keyspace: table.Keyspace, Table: table.Name, Name: column.Name, Type: column.Type})
 	}
-	return outcome.Current.Visit(table, func(current *row.Row) bool {
-		out.AddCell(applied)
-		for _, column := range shown {
-			if slices.ContainsFunc(statements, func(s *Statement) bool { return s.shows(column) }) {
-				out.AddCell(current.Value(column.Ordinal))
-			} else {
-				out.AddCell(nil)
+	return rows.Visit(table, func(current *row.Row) bool {
+		value := func(column *schema.Column) []byte {
+			if !slices.ContainsFunc(statements, func(s *Statement) bool { return s.shows(column) }) {
+				return nil
 			}
+			return current.Value(column.Ordinal)
 		}
-		out.RowCount++
+		hasStatic := slices.ContainsFunc(table.Columns, func(c *schema.Column) bool { return c.Kind == schema.Static && value(c) != nil })
+		if hasStatic || !current.IsStaticOnly() {
+			out.AddCell(cqltype.EncodeBool(false))
+			for _, column := range columns {
+				out.AddCell(value(column))
+			}
+			out.RowCount++
+		}
 		return true
 	})
 }

@@ -176,17 +176,17 @@ func (s *Statement) change(b *row.Builder, req *statement.Request, rows pickedRo
 		b.DeleteRange(slice)
 	}
 	if rows.all {
-		return s.operate(b, req, true)
+		return s.operate(b, req)
 	}
 	start := b.Size()
-	for i, clustering := range rows.clusterings {
+	for _, clustering := range rows.clusterings {
 		b.Row(clustering)
 		if s.deletesRows {
 			b.DeleteRow()
 		} else if s.verb == insert {
 			b.Marker()
 		}
-		if err := s.operate(b, req, i == 0); err != nil {
+		if err := s.operate(b, req); err != nil {
 			return err
 		}
 		if b.Size()-start > room {
@@ -196,13 +196,11 @@ func (s *Statement) change(b *row.Builder, req *statement.Request, rows pickedRo
 	return nil
 }
 
-// operate applies the operations to the builder's row. Static columns change once in each partition.
-func (s *Statement) operate(b *row.Builder, req *statement.Request, withStatics bool) error {
+// operate applies the operations to the builder's row. As in Cassandra, static columns change again with each row.
+func (s *Statement) operate(b *row.Builder, req *statement.Request) error {
 	for i := range s.operations {
-		if operation := &s.operations[i]; withStatics || operation.column.Kind != schema.Static {
-			if err := operation.apply(b, req); err != nil {
-				return err
-			}
+		if err := s.operations[i].apply(b, req); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -79,6 +79,9 @@ func (e *execution) run(ctx context.Context) error {
 		return err
 	}
 	if grouping := e.plan.grouping; grouping != nil && !e.done {
+		if e.pagesSort() {
+			return errPagedSort // Cassandra refuses this even if there was nothing to read.
+		}
 		if grouping.everything && !e.group.open {
 			e.group.start(grouping.folds)
 		}
@@ -141,8 +144,6 @@ func (e *execution) checkShape() error {
 	case s.ordering.nearest != nil:
 		return e.checkNearest()
 	case s.grouping == nil:
-	case s.ordering.keys != nil && e.pageSize > 0:
-		return errPagedSort
 	case !s.where.HasPartitionKey():
 		e.out.Warnings = append(e.out.Warnings, "Aggregation query used without partition key")
 	case s.where.KeyHasIN():
@@ -213,7 +214,7 @@ func (e *execution) scan(ctx context.Context) (err error) {
 		return nil
 	case where.IsKeyRange():
 		return s.reader.Read(ctx, &e.read, e.req.Consistency, e.visitor)
-	case s.ordering.keys != nil && s.ordering.nearest == nil && e.pageSize > 0:
+	case e.pagesSort():
 		return errPagedSort
 	case len(keys) > maxNoWaitPartitions && e.req.NoWait:
 		return row.ErrWouldWait
@@ -232,6 +233,11 @@ func (e *execution) scan(ctx context.Context) (err error) {
 		e.read.After, e.read.AfterPartition = nil, false
 	}
 	return nil
+}
+
+// pagesSort reports whether the client wants pages of several partitions sorted together.
+func (e *execution) pagesSort() bool {
+	return e.plan.ordering.keys != nil && e.plan.ordering.nearest == nil && e.pageSize > 0
 }
 
 func (e *execution) visit(r *row.Row) bool {

@@ -76,15 +76,20 @@ func (w *Where) checkPartition(indexed bool) error {
 }
 
 func (w *Where) clusteringNeedsFilter() bool {
+	return len(w.clusteringToFilter(func(*restriction) bool { return false })) > 0
+}
+
+// clusteringToFilter returns the restrictions that do not extend a prefix of the clustering key, once some are left out.
+func (w *Where) clusteringToFilter(leftOut func(*restriction) bool) (filtered restrictions) {
 	next := w.table.PartitionKeySize
 	for _, r := range w.clustering {
-		if r.form == membership || r.first().Ordinal != next {
-			return true
+		if r.form == membership || r.first().Ordinal != next || leftOut(r) {
+			filtered = append(filtered, r)
 		} else if r.form != interval {
 			next += len(r.columns)
 		}
 	}
-	return false
+	return filtered
 }
 
 func (w *Where) checkClustering(indexed bool) error {

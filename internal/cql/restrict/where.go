@@ -173,11 +173,8 @@ func (w *Where) divide() {
 	if w.keyRange {
 		w.filtered = slices.Clone(w.partition)
 	}
-	for _, r := range w.clustering {
-		sought := r == w.sliced || slices.Contains(w.prefix, r)
-		if !sought || w.usesIndex && !r.parenthesized && w.isIndexed(r) {
-			w.filtered = append(w.filtered, r)
-		}
+	if w.usesIndex || w.clusteringNeedsFilter() {
+		w.filtered = append(w.filtered, w.clusteringToFilter(w.isIndexed)...)
 	}
 	w.filtered = append(w.filtered, w.cells...)
 }
