@@ -12,9 +12,11 @@ import (
 
 func (n *Node) openSQL(context.Context) error {
 	n.analytics = analytics.New(analytics.Config{
-		Dir: filepath.Join(n.config.Data, "sql"), MemoryBytes: n.memory.worker, Reader: n.system, Logger: n.logger,
+		Dir: filepath.Join(n.config.Data, "sql"), MemoryBytes: n.memory.worker, Cluster: n.cluster, Reader: n.system, Logger: n.logger,
 	})
 	n.onClose(n.analytics.Close)
+	n.analytics.RegisterTables(n.system)
+	n.engine.SetAccelerator(n.analytics.Accelerate)
 	n.sessions = session.NewService(session.Config{Metadata: n.cluster, CQL: n.engine, SQL: n.analytics, Auth: n.auth, Activity: n.activity})
 	n.onClose(n.sessions.Close)
 	n.engine.AddDialect(n.sessions.Dialect)

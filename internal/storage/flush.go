@@ -78,6 +78,7 @@ func (s *Store) ingestSealed() error {
 		}
 	}
 	tables := s.newTableWriter()
+	tables.fail(s.journal.save())
 	for heap.Init(&queue); len(queue) > 0 && tables.err == nil; {
 		o := queue[0]
 		key := o.key

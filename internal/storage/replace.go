@@ -42,7 +42,7 @@ func (s *Shard) Replace(regions []Region, entries Entries, publish func(ingest f
 	r.tables.closeTable()
 	s.store.ingesting.Lock()
 	defer s.store.ingesting.Unlock()
-	return publish(r.tables.ingest)
+	return publish(func() error { return s.store.journal.replacing(regions, r.tables.ingest) })
 }
 
 type replacement struct {

@@ -16,8 +16,10 @@ type Shard struct {
 	checkpoint func() uint64
 	durable    atomic.Uint64
 
-	writer sync.Mutex // held from Begin to Commit; guards the next five
+	writer sync.Mutex // held from Begin to Commit; guards the next six
 	folder merger
+	// changed lists the open batch's keys that the journal wants.
+	changed []byte
 	// dirty says that there has been a Commit since the last checkpoint.
 	dirty bool
 	// charged is how much of the active buffer the store's memory has been charged for.
@@ -91,6 +93,7 @@ func (s *Shard) Merge(key, record []byte) { s.put(kindMerge, key, record) }
 func (s *Shard) Delete(key []byte) { s.put(kindDelete, key, nil) }
 
 func (s *Shard) put(k kind, key, value []byte) {
+	s.changed = s.store.journal.gather(s.changed, key)
 	if err := s.active.put(k, key, value, &s.folder); err != nil {
 		s.Fail(err)
 	}
@@ -110,7 +113,7 @@ func (s *Shard) Commit() error {
 	}
 	s.dirty = true
 	s.mu.Lock()
-	s.committed = s.active.end
+	s.committed, s.changed = s.active.end, s.store.journal.noteKeys(s.changed)
 	s.mu.Unlock()
 	s.charge()
 	return nil
@@ -142,6 +145,7 @@ func (s *Shard) seal() {
 	s.dirty = false
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.changed = s.store.journal.noteKeys(s.changed)
 	s.sealed, s.active, s.committed = append(s.sealed, s.active), newBuffer(), 0
 }
 

@@ -45,6 +45,7 @@ type Store struct {
 	iterators iteratorPool
 	memory    memory
 	incoming  incoming
+	journal   Journal
 
 	// ingesting orders flushes and replacements. It is taken after a shard's writer lock, never before.
 	ingesting sync.Mutex
@@ -72,7 +73,7 @@ func Open(options Options) (*Store, error) {
 	s := &Store{db: db, config: config, logger: options.Logger, shards: map[*Shard]struct{}{}}
 	s.iterators.init(db)
 	s.memory.init(bufferBytes(options.MemoryBytes))
-	if err := s.incoming.init(options.FS, options.Dir); err != nil {
+	if err := cmp.Or(s.incoming.init(options.FS, options.Dir), s.journal.load(s, options.FS, options.Dir)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	s.running, s.stop = context.WithCancel(context.Background())

@@ -130,7 +130,6 @@ func (m *machine) truncate(id schema.TableID) error {
 	}
 	m.erase(t.regions(m.state.Range), m.catalog)
 	delete(m.state.Sweeps, id)
-	m.noteChange(t, nil)
 	m.truncated(t)
 	return nil
 }

@@ -94,7 +94,6 @@ func (m *machine) storeRow(t *table, key, record []byte) {
 		m.out.Merge(key, record)
 	}
 	m.dead.noteWrite(key, record)
-	m.noteChange(t, key)
 }
 
 func (m *machine) replaceCounters(key, record []byte) {
@@ -120,7 +119,6 @@ func (m *machine) storeHead(t *table, prefix, record []byte) {
 	} else {
 		m.out.Merge(prefix, record)
 	}
-	m.noteChange(t, prefix)
 }
 
 func (m *machine) noteHead(t *table) {
@@ -141,5 +139,4 @@ func (m *machine) storeRange(t *table, prefix, start, value []byte) {
 	m.noteHead(t)
 	m.out.Merge(prefix, row.AppendRecord(nil, row.Stamp{Timestamp: tombstone.Timestamp},
 		[]row.Cell{{Slot: row.SlotMarker, Stamp: row.Stamp{Timestamp: tombstone.Timestamp}}}))
-	m.noteChange(t, prefix)
 }

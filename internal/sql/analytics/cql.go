@@ -64,15 +64,19 @@ func (e *Engine) PlanCQL(ctx context.Context, text string, scope statement.Scope
 }
 
 // Needs returns the permissions without which a relation must not be read: SELECT on the table, or on the name that stands for
-// something outside the cluster. A view needs nothing beyond what it reads.
+// something outside the cluster, and UNMASK if a column is masked. A view needs only what it reads, and Values need nothing.
 func Needs(relation *Relation) []schema.Access {
-	switch {
-	case relation.Table != nil && relation.Reader == nil:
-		return []schema.Access{{Permission: schema.Select, Keyspace: relation.Table.Keyspace, Table: relation.Table.Name}}
-	case relation.View != nil:
+	if _, inMemory := relation.Source.(*Values); inMemory || relation.View != nil {
 		return nil
+	} else if relation.Table == nil || relation.Reader != nil {
+		return []schema.Access{{Permission: schema.Select, Keyspace: relation.Keyspace, Table: relation.Name}}
 	}
-	return []schema.Access{{Permission: schema.Select, Keyspace: relation.Keyspace, Table: relation.Name}}
+	table := relation.Table
+	needs := []schema.Access{{Permission: schema.Select, Keyspace: table.Keyspace, Table: table.Name}}
+	if slices.ContainsFunc(table.Columns, func(column *schema.Column) bool { return column.Mask != nil }) {
+		needs = append(needs, schema.Access{Permission: schema.Unmask, Keyspace: table.Keyspace, Table: table.Name})
+	}
+	return needs
 }
 
 // translate respells what CQL writes differently from SQL: markers, uuids and blobs. It returns the names of markers by number.
@@ -135,18 +139,13 @@ func (s *cqlStatement) Execute(ctx context.Context, req *statement.Request, out 
 	if req.NoWait {
 		return row.ErrWouldWait
 	}
-	query, session := s.query, *s.query.Session
-	query.Session, session.Consistency, session.Role = &session, req.Consistency, req.Role
-	values := make([][]byte, len(req.Values))
-	for i, value := range req.Values {
-		if values[i] = slices.Clone(value); req.IsUnset(i) {
+	for i := range req.Values {
+		if req.IsUnset(i) {
 			return cqlerr.Invalidf("Invalid unset value for %s", s.signature.Params[i].Name)
 		}
 	}
-	x := s.engine.newExecution(&query, plan.CQL, values)
-	if out.Columns = s.signature.Columns; !req.Now.IsZero() {
-		x.now = req.Now
-	}
+	x := s.engine.forRequest(s.query, plan.CQL, req)
+	out.Columns = s.signature.Columns
 	if !s.explain {
 		return x.nextPage(ctx, req, s.ordered, out)
 	}
@@ -155,4 +154,18 @@ func (s *cqlStatement) Execute(ctx context.Context, req *statement.Request, out 
 		out.AddRow([]byte(line))
 	}
 	return err
+}
+
+// forRequest returns an execution that keeps no reference to the request.
+func (e *Engine) forRequest(query Query, dialect plan.Dialect, req *statement.Request) *execution {
+	session := *query.Session
+	query.Session, session.Consistency, session.Role = &session, req.Consistency, req.Role
+	x := e.newExecution(&query, dialect, nil)
+	for _, value := range req.Values {
+		x.values = append(x.values, slices.Clone(value))
+	}
+	if !req.Now.IsZero() {
+		x.now = req.Now
+	}
+	return x
 }

@@ -1,9 +1,11 @@
 package analytics
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -12,6 +14,8 @@ import (
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/row"
+	"github.com/mantodb/manto/internal/row/codec"
+	"github.com/mantodb/manto/internal/topology"
 )
 
 // CQL has no way to close a result, so a query whose client has stopped asking for pages is given up after a time, or to make room.
@@ -22,6 +26,9 @@ const (
 	pageBytes       = 8 << 20
 	MaxUnpagedBytes = 128 << 20
 )
+
+// pageService takes a pageRequest, and answers with the page.
+const pageService = "sql.page"
 
 var errCursorGone = &cqlerr.Error{
 	Code: cqlerr.Invalid, SQLState: "34000",
@@ -173,7 +180,7 @@ func (x *execution) nextPage(ctx context.Context, req *statement.Request, ordere
 	}
 	c := &cursor{role: request.Role, sql: request.SQL, cancel: cancel, rows: rows}
 	rand.Read(c.id[:])
-	c.next = position{Node: x.self(), Cursor: c.id, Rows: request.Rows}
+	c.next = position{Node: uint64(x.config.Cluster.Transport.Self()), Cursor: c.id, Rows: request.Rows}
 	more := rows.Next()
 	for skipped := uint64(0); more && skipped < request.Rows; skipped++ {
 		more = rows.Next()
@@ -189,8 +196,32 @@ func (x *execution) nextPage(ctx context.Context, req *statement.Request, ordere
 	return err
 }
 
-func (x *execution) self() uint64 { return 0 }
+// resumeCursor goes to the node that has the cursor, since a driver may send each page's request to another.
+func (e *Engine) resumeCursor(ctx context.Context, request pageRequest, out *statement.Result) error {
+	transport := e.config.Cluster.Transport
+	if topology.NodeID(request.Node) == transport.Self() {
+		return e.cursors.resume(ctx, request, out)
+	}
+	message, err := json.Marshal(request)
+	if err == nil {
+		message, err = transport.Call(ctx, topology.NodeID(request.Node), pageService, message)
+	}
+	if refusal, ok := errors.AsType[*cqlerr.Error](err); ok && refusal.Message != errCursorGone.Message {
+		return err
+	} else if err != nil {
+		return cmp.Or(context.Cause(ctx), error(errCursorGone))
+	}
+	d := codec.NewDecoder(message)
+	out.RowCount, out.PagingState, out.Cells = int(d.Uvarint()), d.Value(), append(out.Cells, d.Rest()...)
+	return d.Err()
+}
 
-func (x *execution) resumeCursor(ctx context.Context, request pageRequest, out *statement.Result) error {
-	return x.cursors.resume(ctx, request, out)
+func (e *Engine) servePage(ctx context.Context, _ topology.NodeID, message []byte) ([]byte, error) {
+	var request pageRequest
+	var page statement.Result
+	err := json.Unmarshal(message, &request)
+	if err == nil {
+		err = e.cursors.resume(ctx, request, &page)
+	}
+	return append(codec.AppendValue(binary.AppendUvarint(nil, uint64(page.RowCount)), page.PagingState), page.Cells...), err
 }

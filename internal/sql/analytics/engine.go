@@ -12,10 +12,13 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
+	"github.com/mantodb/manto/internal/cluster"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/row"
+	"github.com/mantodb/manto/internal/sql/columns"
 	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/plan"
 	"github.com/mantodb/manto/internal/sql/scan"
@@ -53,6 +56,8 @@ type Config struct {
 	// Dir is the worker's own directory.
 	Dir         string
 	MemoryBytes int64
+	// Cluster and Reader may be nil for an engine that reads only sources.
+	Cluster *cluster.Cluster
 	// Reader serves every table of a session's schema, system tables too.
 	Reader row.Reader
 	// Clock is time.Now if nil.
@@ -64,6 +69,7 @@ type Config struct {
 type Engine struct {
 	config    Config
 	worker    *supervisor.Supervisor
+	copies    *columns.Manager
 	admission admission
 	cursors   cursors
 
@@ -71,24 +77,35 @@ type Engine struct {
 	// shapes and sizes are what earlier scans found of columns and tables.
 	shapes *cache[sqltype.Shape]
 	sizes  *cache[int64]
+	// scalars holds the names of DuckDB's scalar functions, once they have been needed.
+	scalars atomic.Pointer[map[string]bool]
 }
 
-// New returns an engine. Its worker starts with the first query.
+// New returns an engine. Its worker starts with the first query, or when a column copy needs work.
 func New(config Config) *Engine {
 	config.MemoryBytes, config.Logger = cmp.Or(config.MemoryBytes, DefaultMemoryBytes), cmp.Or(config.Logger, slog.Default())
 	if config.Clock == nil {
 		config.Clock = time.Now
 	}
-	return &Engine{
+	e := &Engine{
 		config: config,
 		worker: supervisor.New(ipc.Settings{Dir: config.Dir, MemoryBytes: config.MemoryBytes}, config.Logger),
 		trees:  newCache[tree.Node](treeCacheBytes), shapes: newCache[sqltype.Shape](knownShapes), sizes: newCache[int64](knownSizes),
 	}
+	if config.Cluster != nil {
+		e.copies = columns.Open(columns.Config{Worker: e.worker, Cluster: config.Cluster, Clock: config.Clock, Logger: config.Logger})
+		config.Cluster.Transport.HandleStream(fragmentService, e.serveFragment)
+		config.Cluster.Transport.HandleCall(pageService, e.servePage)
+	}
+	return e
 }
 
-// Close fails all queries and ends the worker.
+// Close fails all queries and ends the worker. It comes before the cluster's Close.
 func (e *Engine) Close() {
 	e.cursors.closeAll()
+	if e.copies != nil {
+		e.copies.Close()
+	}
 	e.worker.Close()
 }
 

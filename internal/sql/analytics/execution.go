@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/mantodb/manto/internal/consistency"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/sql/columns"
 	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/plan"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -20,6 +22,9 @@ import (
 // maxAttempts bounds how often a query starts again, before its first row, with wider types or other replicas.
 const maxAttempts = 50
 
+// errInterrupted ends an attempt whose rows were taken from under it.
+var errInterrupted = errors.New("a replica that the query was reading has moved or failed")
+
 // execution is one query with the values of its markers.
 type execution struct {
 	*Engine
@@ -28,6 +33,10 @@ type execution struct {
 	values  [][]byte
 	now     time.Time
 	level   consistency.Level
+	// share is set for a fragment, which reads only these tokens.
+	share columns.Ranges
+	// planOnly says that no row will be read.
+	planOnly bool
 	// learned holds the shapes that earlier attempts found to be needed, by shapeKey.
 	learned map[string]sqltype.Shape
 }
@@ -45,21 +54,30 @@ func (e *Engine) Run(ctx context.Context, query *Query, values [][]byte) (*Rows,
 	return e.newExecution(query, plan.Postgres, values).run(ctx)
 }
 
-func (x *execution) run(ctx context.Context) (rows *Rows, err error) {
+func (x *execution) run(ctx context.Context) (*Rows, error) {
 	release, err := x.admission.admit(x.query.Session.Role)
 	if err != nil {
 		return nil, err
 	}
+	rows, err := x.persist(ctx)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	if rows.release = release; rows.err != nil {
+		release()
+	}
+	return rows, nil
+}
+
+// persist makes attempts until one has its first rows. No one has seen anything of the others.
+func (x *execution) persist(ctx context.Context) (rows *Rows, err error) {
 	for range maxAttempts {
-		if rows, err = x.attempt(ctx); err == nil {
-			rows.release = release
-			return rows, nil
-		} else if !errors.Is(err, supervisor.ErrShape) {
+		if rows, err = x.attempt(ctx); !errors.Is(err, supervisor.ErrShape) && !errors.Is(err, errInterrupted) {
 			break
 		}
 	}
-	release()
-	return nil, err
+	return rows, err
 }
 
 func (x *execution) attempt(ctx context.Context) (*Rows, error) {
@@ -67,12 +85,14 @@ func (x *execution) attempt(ctx context.Context) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	stream, err := x.start(ctx, ipc.Select, p.Finish(), x.query.Session, inputsOf(routes)...)
-	if err != nil {
-		return nil, err
+	rows := &Rows{execution: x, routes: routes}
+	if rows.stream, err = x.start(ctx, ipc.Select, p.Finish(), x.query.Session, inputsOf(routes)...); err == nil {
+		err = rows.prepare(p)
 	}
-	rows := &Rows{execution: x, stream: stream, routes: routes}
-	if err = rows.prepare(p); err == nil {
+	if slices.ContainsFunc(routes, func(r *route) bool { return r.copy != nil && !x.copies.IsIntact(r.reference.Table, r.copy) }) {
+		err = errInterrupted
+	}
+	if err == nil {
 		if rows.fetch(); rows.err == nil || errors.Is(rows.err, io.EOF) {
 			return rows, nil
 		}

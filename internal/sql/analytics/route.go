@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/mantodb/manto/internal/schema"
+	"github.com/mantodb/manto/internal/sql/columns"
 	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/plan"
 	"github.com/mantodb/manto/internal/sql/scan"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 	"github.com/mantodb/manto/internal/sql/supervisor"
+	"github.com/mantodb/manto/internal/token"
+	"github.com/mantodb/manto/internal/topology"
 )
 
 // Guesses that order joins, where nothing better is known.
@@ -24,8 +29,12 @@ type route struct {
 	// source and pushed are for EXPLAIN.
 	source string
 	pushed []scan.Filter
-	// input is nil if the worker has the rows already.
-	input *supervisor.Input
+	// access is nil for a source.
+	access *scan.Access
+	// copy is set if the worker has the rows already, and input otherwise. gather is set if they come from fragments.
+	copy   *plan.Copy
+	gather *gather
+	input  *supervisor.Input
 	// shapeKeys names each column of the input, for its shape to be remembered.
 	shapeKeys []string
 }
@@ -41,14 +50,61 @@ func inputsOf(routes []*route) (inputs []*supervisor.Input) {
 
 // route chooses for a reference, and tells the plan. If it needs an input, that will be the index-th.
 func (x *execution) route(ctx context.Context, p *plan.Plan, r *route, index int) error {
-	reference := r.reference
-	if reference.Source != nil {
+	table := r.reference.Table
+	if table == nil {
 		x.readSource(ctx, p, r, index)
 		return nil
 	}
-	useful := func(column int) bool { return scan.IsUseful(reference.Table, column) }
-	x.readRows(p, r, index, scan.Narrow(reference.Table, reference.Filters(ctx, useful, x.evaluate)))
+	indexes := x.globalIndexes(r)
+	filters := r.reference.Filters(ctx, func(column int) bool { return scan.IsUseful(table, indexes, column) }, x.evaluate)
+	access := scan.Narrow(table, indexes, filters)
+	tokens := columns.Union(access.Tokens)
+	if x.share != nil {
+		tokens = x.share.Intersect(tokens)
+	}
+	r.access, r.pushed = access, access.Pushed
+	if r.isStored() && !access.IsLookup() && len(tokens) > 0 {
+		if shares := x.shares(table, access.Tokens); x.share == nil && (len(shares) > 1 || shares[x.config.Cluster.Transport.Self()] == nil) {
+			return x.readReplicas(ctx, p, r, index, shares)
+		}
+		var err error
+		if r.copy, err = x.freshCopy(ctx, r.reference, tokens); err != nil {
+			return err
+		} else if r.copy != nil {
+			r.source, r.pushed = "column copy", nil
+			p.ReadCopy(r.reference, *r.copy, tokens)
+			return nil
+		}
+	}
+	x.readRows(p, r, index, tokens)
 	return nil
+}
+
+func (x *execution) globalIndexes(r *route) (indexes []*schema.Table) {
+	if keyspace := x.query.Session.Schema.Keyspaces[r.reference.Table.Keyspace]; keyspace != nil && r.isStored() && x.share == nil {
+		indexes = keyspace.ViewsOf(r.reference.Table.ID)
+	}
+	return slices.DeleteFunc(indexes, func(view *schema.Table) bool { return !view.View.GlobalIndex })
+}
+
+// isStored reports whether the rows are in the cluster's tablets.
+func (r *route) isStored() bool {
+	return r.reference.Table != nil && !r.reference.Table.System && r.reference.Reader == nil
+}
+
+// shares gives each tablet's part of a range to the nearest replica that is up.
+func (x *execution) shares(table *schema.Table, tokens token.Range) map[topology.NodeID]columns.Ranges {
+	shares := map[topology.NodeID]columns.Ranges{}
+	for _, span := range x.config.Cluster.Coordinator.Spans(table.KeyspaceID, tokens) {
+		shares[span.Node] = append(shares[span.Node], span.Range)
+	}
+	if len(shares) == 0 { // The keyspace has just been dropped, which a read will report.
+		shares[x.config.Cluster.Transport.Self()] = columns.Ranges{tokens}
+	}
+	for node, ranges := range shares {
+		shares[node] = columns.Union(ranges...)
+	}
+	return shares
 }
 
 func (x *execution) addInput(p *plan.Plan, r *route, index int) {
@@ -74,23 +130,29 @@ func (x *execution) readSource(ctx context.Context, p *plan.Plan, r *route, inde
 	}
 }
 
-func (x *execution) readRows(p *plan.Plan, r *route, index int, access *scan.Access) {
+func (x *execution) readRows(p *plan.Plan, r *route, index int, tokens columns.Ranges) {
 	x.addInput(p, r, index)
-	rows := &scan.Rows{Access: access, Reader: cmp.Or(r.reference.Reader, x.config.Reader), Level: x.level, Now: x.now}
-	if !access.Tokens.IsEmpty() {
-		rows.Ranges = scan.Divide(access.Tokens)
+	access := r.access
+	rows := &scan.Rows{Access: access, Reader: cmp.Or(r.reference.Reader, x.config.Reader), Level: x.level, Now: x.now, Ranges: tokens}
+	if !access.Table.System {
+		rows.Ranges = scan.Divide(tokens...)
 	}
-	r.source, r.pushed, r.input.Scan = "rows", access.Pushed, rows.Scan
+	r.source, r.input.Scan = "rows", rows.Scan
 	switch {
 	case access.Index != nil:
 		r.source = "index " + access.Index.Name
+	case access.Table != r.reference.Table:
+		r.source = "global index " + access.Table.Name
 	case access.Table.View != nil:
 		r.source = "view"
 	}
 	if access.IsLookup() {
 		r.input.EstimatedRows = uint64(max(len(access.Keys), len(access.Lookups), 1) * guessedLookupRows)
-	} else if len(access.Pushed) == 0 {
-		r.input.Completed = func(rows int64) { x.sizes.put(tableKey(r.reference), rows, 1) }
+	} else if len(access.Pushed) == 0 && r.isStored() {
+		r.input.Completed = func(rows int64) {
+			x.sizes.put(tableKey(r.reference), int64(float64(rows)/tokens.Fraction()), 1)
+			x.copies.Scanned(access.Table)
+		}
 	}
 }
 
@@ -132,7 +194,7 @@ func (x *execution) knownShapes(reference *plan.Reference) []sqltype.Shape {
 func (x *execution) learnShapes(r *route) {
 	for i, key := range r.shapeKeys {
 		if needed := r.input.Needed(i); needed != r.input.Columns[i].Shape {
-			if x.learned[key] = needed.Union(x.learned[key]); needed.Width() > 0 && !needed.Far && !needed.Nanos {
+			if x.learned[key] = needed.Union(x.learned[key]); !needed.IsOutlandish() && !needed.Nanos {
 				x.shapes.put(key, x.knownShape(key), 1)
 			}
 		}

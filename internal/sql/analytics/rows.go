@@ -92,14 +92,17 @@ func (r *Rows) Err() error {
 	case errors.Is(r.err, supervisor.ErrShape):
 		return cqlerr.Statef("40001", "a value needs a wider type than the rows already sent were computed with: "+
 			"run the query again, or CACHE TABLE first")
+	case errors.Is(r.err, errInterrupted):
+		return cqlerr.Statef("40001", "%v: run the query again", r.err)
 	}
 	return r.err
 }
 
 // Close ends the query. It may be called more than once.
 func (r *Rows) Close() {
-	r.err = cmp.Or(r.err, io.EOF)
-	r.stream.Close()
+	if r.err = cmp.Or(r.err, io.EOF); r.stream != nil {
+		r.stream.Close()
+	}
 	for _, route := range r.routes {
 		r.execution.learnShapes(route)
 	}

@@ -44,7 +44,7 @@ const (
 	Describe Operation = "describe"
 	// Select replies with the Columns of Tree, or else of SQL, once it has a snapshot of the column copies. Rows follow.
 	Select Operation = "select"
-	// Update runs the statements of SQL, which the node wrote itself, in one transaction. It replies when that is durable.
+	// Update runs the statements of SQL, which the node wrote itself. It replies when what they commit is durable.
 	Update Operation = "update"
 )
 

@@ -57,9 +57,9 @@ func (p *Plan) hintMarkers(s *scope) {
 					}
 				}
 			}
-		} else if arguments := n.Arguments(); n.Name() == "contains" && len(arguments) == 2 && s.find(arguments[1]).reference != nil {
-			column := s.find(arguments[1])
-			hint(arguments[0], "in("+exactName(column.name)+")", cqltype.ListOf(column.columnType()))
+		} else if element, list := membership(n); s.find(element).reference != nil {
+			column := s.find(element)
+			hint(list, "in("+exactName(column.name)+")", cqltype.ListOf(column.columnType()))
 		}
 		return true
 	})

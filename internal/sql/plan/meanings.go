@@ -63,17 +63,13 @@ func (p *Plan) substitute(call, body tree.Node) error {
 // givePostgresMeanings rewrites what DuckDB's settings do not cover, and what is in the way of pushing filters down.
 func (p *Plan) givePostgresMeanings(statement tree.Node) {
 	_ = statement.Rewrite(func(n tree.Node) error {
-		switch {
+		switch element, list := membership(n); {
+		case list != nil:
+			rewriteMembership(n, element, list)
 		case n.Class() == "FUNCTION" || isValueFunction(n):
 			p.rewriteCall(n)
 		case n.Class() == "CAST":
 			rewriteNumeric(n)
-		case n.Text("subquery_type") == "ANY" && n.Text("comparison_type") == "COMPARE_EQUAL":
-			query := n.Child("subquery").Child("node")
-			if list := query.Children("select_list"); query.Child("from_table").Type() == "EMPTY" && len(query.Children("modifiers")) == 0 &&
-				query["where_clause"] == nil && len(list) == 1 && list[0].Name() == "unnest" && len(list[0].Arguments()) == 1 {
-				rewriteMembership(n, n.Child("child"), list[0].Arguments()[0])
-			}
 		}
 		return nil
 	})
@@ -86,8 +82,11 @@ func (p *Plan) rewriteCall(n tree.Node) {
 		// A filter is evaluated apart from its query, and a fragment on another node, so the time is fixed beforehand.
 		now, _ := literal(cqltype.EncodeBigint(p.options.Now.UnixMicro()), sqltype.TimestampTZ)
 		n.Replace(tree.Cast(now, clockTypes[name]))
-	case name == "contains" && len(arguments) == 2: // How DuckDB parses x IN list.
-		rewriteMembership(n, arguments[1], arguments[0])
+	case likeWithEscape[name] != "" && len(arguments) == 2:
+		// Postgres escapes with a backslash unless told otherwise, and DuckDB with nothing. Its plain LIKE is the quicker.
+		if kind, pattern := arguments[1].Literal(); kind != "STRING" || strings.Contains(pattern, `\`) {
+			n.Replace(tree.Call(likeWithEscape[name], arguments[0], arguments[1], tree.String(`\`)))
+		}
 	case name == "date_part" && len(arguments) == 2:
 		if _, part := arguments[0].Literal(); strings.TrimSuffix(strings.ToLower(part), "s") == "second" {
 			micros := tree.Call("date_part", tree.String("microsecond"), arguments[1])
@@ -96,9 +95,26 @@ func (p *Plan) rewriteCall(n tree.Node) {
 	}
 }
 
+var likeWithEscape = map[string]string{"~~": "like_escape", "!~~": "not_like_escape", "~~*": "ilike_escape", "!~~*": "not_ilike_escape"}
+
 var clockTypes = map[string]string{
 	"now": "TIMESTAMPTZ", "current_timestamp": "TIMESTAMPTZ", "get_current_timestamp": "TIMESTAMPTZ", "transaction_timestamp": "TIMESTAMPTZ",
 	"current_date": "DATE", "today": "DATE", "localtimestamp": "TIMESTAMP", "current_localtimestamp": "TIMESTAMP",
+}
+
+// membership takes apart x IN list and x = ANY (list), as DuckDB parses them. Otherwise it returns nil.
+func membership(n tree.Node) (element, list tree.Node) {
+	if n.Class() == "FUNCTION" && n.Name() == "contains" && len(n.Arguments()) == 2 {
+		return n.Arguments()[1], n.Arguments()[0]
+	} else if n.Text("subquery_type") != "ANY" || n.Text("comparison_type") != "COMPARE_EQUAL" {
+		return nil, nil
+	}
+	query := n.Child("subquery").Child("node")
+	if selected := query.Children("select_list"); query.Child("from_table").Type() == "EMPTY" && len(query.Children("modifiers")) == 0 &&
+		query["where_clause"] == nil && len(selected) == 1 && selected[0].Name() == "unnest" && len(selected[0].Arguments()) == 1 {
+		return n.Child("child"), selected[0].Arguments()[0]
+	}
+	return nil, nil
 }
 
 // rewriteMembership turns a search of a written-out list into IN.

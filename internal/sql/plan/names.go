@@ -187,9 +187,9 @@ func cassandraName(n tree.Node) string {
 	return ""
 }
 
-// aggregateType returns the type that CQL's users expect of an aggregate over a column, given the one that DuckDB computes.
+// aggregateType returns the type that a dialect's users expect of an aggregate over a column, given the one that DuckDB computes.
 // Unlike in Cassandra, the mean of integers keeps its fraction and their sum does not wrap at 32 bits.
-func (s *scope) aggregateType(expression tree.Node, computed *cqltype.Type) *cqltype.Type {
+func (s *scope) aggregateType(expression tree.Node, computed *cqltype.Type, dialect Dialect) *cqltype.Type {
 	arguments := expression.Arguments()
 	if len(arguments) != 1 || s.find(arguments[0]).reference == nil {
 		return computed
@@ -197,11 +197,10 @@ func (s *scope) aggregateType(expression tree.Node, computed *cqltype.Type) *cql
 	switch name, argument := expression.Name(), s.find(arguments[0]).columnType(); {
 	case name == "min" || name == "max":
 		return argument
-	case name != "sum" && name != "avg":
-	case argument.Kind == cqltype.KindDecimal || argument.Kind == cqltype.KindFloat:
-		return argument
-	case name == "sum" && argument.IsInteger() && argument.Kind != cqltype.KindVarint:
+	case name == "sum" && argument.IsInteger() && argument.Kind != cqltype.KindVarint && (dialect == CQL || argument.FixedSize() < 8):
 		return cqltype.Bigint
+	case (name == "sum" || name == "avg") && dialect == CQL && (argument.Kind == cqltype.KindDecimal || argument.Kind == cqltype.KindFloat):
+		return argument
 	}
 	return computed
 }

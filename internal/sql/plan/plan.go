@@ -136,9 +136,9 @@ func (p *Plan) Results(reported []sqltype.Column) (sent []*cqltype.Type, columns
 		}
 		switch p.options.Dialect {
 		case Postgres:
-			to = sqltype.FromCQL(to)
+			to = sqltype.FromCQL(p.top.aggregateType(o.expression, to, Postgres))
 		case CQL:
-			to = sqltype.ToCQL(p.top.aggregateType(o.expression, to))
+			to = sqltype.ToCQL(p.top.aggregateType(o.expression, to, CQL))
 		}
 		sent, columns = append(sent, from), append(columns, sqltype.Column{Name: exactName(column.Name), Type: to})
 	}

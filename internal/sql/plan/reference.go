@@ -44,8 +44,12 @@ func (p *Plan) ReadInput(r *Reference, index int, shapes []sqltype.Shape) []ipc.
 			columns[i].Type = cqltype.Blob
 		}
 	}
-	p.read(r, tree.TableFunction(tree.Call(ipc.ScanFunction, tree.Integer(int64(index)))), r.names, nil)
+	p.read(r, scanOf(index), r.names, nil)
 	return columns
+}
+
+func scanOf(input int) tree.Node {
+	return tree.TableFunction(tree.Call(ipc.ScanFunction, tree.Integer(int64(input))))
 }
 
 // Copy names a column copy in the worker.
@@ -55,6 +59,8 @@ type Copy struct {
 	Columns []string
 	Shapes  []sqltype.Shape
 	Token   string
+	// Losses tells one state of the table from another that lacks some of its rows.
+	Losses int
 }
 
 // ReadCopy makes the reference read the rows of a column copy that lie in some token ranges, which are in order and apart.
@@ -129,14 +135,14 @@ func (s *scope) columnsUsed(parent tree.Node, r *Reference) (used []int, known b
 	return used, known
 }
 
-// NamedColumns lists the columns that the statement mentions, or that its outermost star selects.
-func (r *Reference) NamedColumns() (names []string) {
-	for i, column := range r.Columns {
-		if r.named[i] {
-			names = append(names, cqltype.QuoteName(column.Name))
+// Named lists the columns that the statement mentions, or that its outermost star selects.
+func (r *Reference) Named() (columns []int) {
+	for i, named := range r.named {
+		if named {
+			columns = append(columns, i)
 		}
 	}
-	return names
+	return columns
 }
 
 func (s *scope) noteNamedColumns(isTop bool) {

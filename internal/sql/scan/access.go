@@ -21,7 +21,9 @@ const (
 
 // Access is the part of a table that some filters leave to be read.
 type Access struct {
-	Table *schema.Table
+	// Table is the one to read. If it is a global index, ordinals gives its ordinal for each column of the base table.
+	Table    *schema.Table
+	ordinals []int
 	// Keys, unless it is nil, lists the partitions. Otherwise all in Tokens are read.
 	Keys   [][]byte
 	Tokens token.Range
@@ -34,8 +36,9 @@ type Access struct {
 }
 
 // IsUseful reports whether a filter on a column can narrow a read of its table.
-func IsUseful(table *schema.Table, column int) bool {
-	return column == TokenColumn || table.Columns[column].IsKey() || indexOn(table, table.Columns[column]) != nil
+func IsUseful(table *schema.Table, globalIndexes []*schema.Table, column int) bool {
+	return column == TokenColumn || table.Columns[column].IsKey() || indexOn(table, table.Columns[column]) != nil ||
+		slices.ContainsFunc(globalIndexes, func(index *schema.Table) bool { return index.Columns[0].Name == table.Columns[column].Name })
 }
 
 func indexOn(table *schema.Table, column *schema.Column) *schema.Index {
@@ -48,7 +51,45 @@ func indexOn(table *schema.Table, column *schema.Column) *schema.Index {
 }
 
 // Narrow finds the narrowest access that still returns every row that meets the filters.
-func Narrow(table *schema.Table, filters []Filter) *Access {
+func Narrow(table *schema.Table, globalIndexes []*schema.Table, filters []Filter) *Access {
+	direct := narrow(table, filters)
+	for _, index := range globalIndexes {
+		if indirect := narrowThrough(index, table, filters); direct.Keys == nil && indirect != nil {
+			return indirect
+		}
+	}
+	return direct
+}
+
+// narrowThrough returns nil unless a global index has all of a table's columns, and the filters name its partitions.
+func narrowThrough(index, table *schema.Table, filters []Filter) *Access {
+	var ordinals []int
+	for _, column := range table.Columns {
+		if index.Column(column.Name) == nil {
+			return nil
+		}
+		ordinals = append(ordinals, index.Column(column.Name).Ordinal)
+	}
+	filters = slices.DeleteFunc(slices.Clone(filters), func(filter Filter) bool {
+		// The empty text is a value, but no partition key.
+		return filter.Column == TokenColumn || slices.ContainsFunc(filter.Values, isEmpty)
+	})
+	for i := range filters {
+		filters[i].Column = ordinals[filters[i].Column]
+	}
+	a := narrow(index, filters)
+	for i := range a.Pushed {
+		a.Pushed[i].Column = slices.Index(ordinals, a.Pushed[i].Column)
+	}
+	if a.ordinals = ordinals; a.Keys == nil {
+		return nil
+	}
+	return a
+}
+
+func isEmpty(value []byte) bool { return len(value) == 0 }
+
+func narrow(table *schema.Table, filters []Filter) *Access {
 	a := &Access{Table: table, Tokens: token.All}
 	a.narrowTokens(filters)
 	if a.narrowPartitions(filters); a.Keys == nil {
@@ -197,7 +238,7 @@ func (a *Access) narrowByIndex(filters []Filter) {
 		index, b := indexOn(a.Table, column), boundsOn(filters, column.Ordinal, column.Type)
 		switch {
 		case index == nil || len(index.Options) > 0 && column.Type.IsString(): // Options may fold the text.
-		case b.equal != nil && !slices.ContainsFunc(b.equal.Values, func(value []byte) bool { return len(value) == 0 }):
+		case b.equal != nil && !slices.ContainsFunc(b.equal.Values, isEmpty):
 			a.Index = index
 			for _, value := range distinct(b.equal, column) {
 				a.Lookups = append(a.Lookups, row.IndexLookup{ID: index.ID, Low: value, High: value})

@@ -50,8 +50,14 @@ func Divide(ranges ...token.Range) (parts []token.Range) {
 
 // Scan returns pieces that emit the columns with the given ordinals.
 func (r *Rows) Scan(_ context.Context, columns []int) (pieces []Piece, err error) {
+	ordinals := append([]int{}, columns...)
+	for i, column := range columns {
+		if r.ordinals != nil {
+			ordinals[i] = r.ordinals[column]
+		}
+	}
 	add := func(read row.Read) {
-		read.Table, read.Columns, read.Now = r.Table, append([]int{}, columns...), r.Now
+		read.Table, read.Columns, read.Now = r.Table, ordinals, r.Now
 		// A partition with nothing but static cells is a row whose clustering columns are null, so it is in no slice.
 		read.Slices, read.StaticRows = r.Slices, r.Slices == nil
 		pieces = append(pieces, func(ctx context.Context, emit func([][]byte) error) error { return r.read(ctx, &read, emit) })

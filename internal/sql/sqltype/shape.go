@@ -56,6 +56,9 @@ func (s Shape) Width() int {
 	return 0
 }
 
+// IsOutlandish reports whether the SQL type that s chooses is one with which little can be computed.
+func (s Shape) IsOutlandish() bool { return s.Width() == 0 || s.Far }
+
 // Union returns the shape that holds the values of both.
 func (s Shape) Union(other Shape) Shape {
 	return Shape{max(s.Digits, other.Digits), max(s.Scale, other.Scale), s.Nanos || other.Nanos, s.Far || other.Far}

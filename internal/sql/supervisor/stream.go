@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -78,6 +79,28 @@ func (s *Supervisor) Call(ctx context.Context, request ipc.Request, inputs ...*I
 	}
 	defer stream.Close()
 	return stream.Reply, nil
+}
+
+// Query returns all rows of a statement that the node wrote itself.
+func (s *Supervisor) Query(ctx context.Context, sql string) (rows [][][]byte, err error) {
+	stream, err := s.Start(ctx, ipc.Request{Operation: ipc.Select, SQL: sql})
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	for {
+		batch, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return nil, err
+		}
+		cells := slices.Clone(batch).Cells()
+		for range batch.Rows() {
+			rows = append(rows, make([][]byte, len(stream.Columns)))
+			cells.Row(rows[len(rows)-1])
+		}
+	}
 }
 
 // Next returns some rows, which are valid until the next call, or io.EOF after the last.

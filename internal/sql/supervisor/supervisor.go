@@ -7,6 +7,7 @@ package supervisor
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -94,7 +95,7 @@ func (s *Supervisor) running() (p *process, err error) {
 
 func (s *Supervisor) start() (*process, error) {
 	if os.Getenv(ipc.WorkerVariable) != "" {
-		return nil, fmt.Errorf("this process is one, but did not call worker.RunIfChild")
+		return nil, errors.New("this process is one, but did not call worker.RunIfChild")
 	}
 	program, err := os.Executable()
 	if err != nil {
@@ -136,7 +137,7 @@ func (s *Supervisor) explainExit(status error, lastWords string) error {
 		return errShutDown
 	}
 	s.logger.Warn("the SQL worker stopped; the next query starts another", "status", status)
-	if lastWords == "" {
+	if exit, _ := errors.AsType[*exec.ExitError](status); lastWords == "" || exit == nil || !exit.Exited() {
 		lastWords = fmt.Sprint(status)
 	}
 	return &cqlerr.Error{

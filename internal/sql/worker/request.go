@@ -40,7 +40,7 @@ func (s *session) answer(conn *ipc.Conn) (err error) {
 	case ipc.Describe:
 		reply, err = s.describe()
 	case ipc.Update:
-		err = s.execute("BEGIN; " + s.request.SQL + "; COMMIT")
+		err = s.execute(s.request.SQL)
 	}
 	if err != nil {
 		return err
@@ -49,6 +49,10 @@ func (s *session) answer(conn *ipc.Conn) (err error) {
 }
 
 func (s *session) parse() (json.RawMessage, error) {
+	// Only here: DuckDB spells a tree without the quotes that kept a name's capitals.
+	if err := s.execute("SET SESSION preserve_identifier_case = 'lowercase'"); err != nil {
+		return nil, err
+	}
 	encoded, err := s.call("SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)", s.request.SQL)
 	if err != nil {
 		return nil, err

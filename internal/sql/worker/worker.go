@@ -126,12 +126,11 @@ const setup = `
 	SET GLOBAL integer_division = true;
 	SET GLOBAL ieee_floating_point_ops = false;
 	SET GLOBAL default_null_order = 'NULLS_LAST_ON_ASC_FIRST_ON_DESC';
-	SET GLOBAL preserve_identifier_case = 'lowercase';
 
 	SET GLOBAL autoinstall_known_extensions = false;
 	SET GLOBAL autoload_known_extensions = false;
 	SET GLOBAL enable_external_access = false;
-	SET GLOBAL allowed_configs = ['TimeZone'];
+	SET GLOBAL allowed_configs = ['TimeZone', 'preserve_identifier_case'];
 	SET GLOBAL lock_configuration = true;`
 
 // lockDirectory waits for an earlier worker to finish dying, and holds the directory until this one does.
