@@ -193,7 +193,8 @@ func (t *Type) appendPartKeys(dst, value []byte) []byte {
 	return append(dst[:end], tagEnd)
 }
 
-// DecodeKey appends to dst the value whose key opens key, and returns what follows that key. Null appends nothing.
+// DecodeKey appends to dst the value whose key opens key, and returns what follows that key.
+// For null it returns nil in place of dst.
 func (t *Type) DecodeKey(dst, key []byte, descending bool) (extended, rest []byte, err error) {
 	decoder := keyDecoder{rest: key}
 	if descending {
@@ -202,8 +203,12 @@ func (t *Type) DecodeKey(dst, key []byte, descending bool) (extended, rest []byt
 	if dst == nil {
 		dst = []byte{}
 	}
-	if dst = decoder.value(dst, t, decoder.byte()); decoder.failed {
+	tag := decoder.byte()
+	if dst = decoder.value(dst, t, tag); decoder.failed {
 		return nil, nil, ErrBadKey
+	}
+	if tag == tagNull {
+		dst = nil
 	}
 	return dst, decoder.rest, nil
 }

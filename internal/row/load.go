@@ -1,12 +1,16 @@
 package row
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/token"
 )
+
+// NullKey is the partition key under which an aggregating view keeps a group whose key is null.
+var NullKey = []byte("\xff\x00null")
 
 // Loader is the reader's side of a Row: it points the Row at stored records, which must stay unchanged meanwhile.
 type Loader struct {
@@ -41,6 +45,9 @@ func (l *Loader) Partition(prefix, head []byte) {
 	}
 	if !token.SplitKey(r.headValues[:r.table.PartitionKeySize], r.PartitionKey()) {
 		r.err = codec.ErrMalformed
+	}
+	if r.table.View != nil && r.table.View.Query != nil && bytes.Equal(r.headValues[0], NullKey) {
+		r.headValues[0] = nil
 	}
 	r.head, r.hasStatics = head, false
 	if len(head) > 0 {

@@ -207,7 +207,9 @@ func (r *Row) decodeClustering() {
 			r.err = err
 			return
 		}
-		values[i], r.scratch, key = slices.Clip(decoded[len(r.scratch):]), decoded, rest
+		if values[i], key = nil, rest; decoded != nil {
+			values[i], r.scratch = slices.Clip(decoded[len(r.scratch):]), decoded
+		}
 	}
 }
 

@@ -72,3 +72,45 @@ func (s *Schema) Resolve(ref TableRef) *Table {
 	}
 	return nil
 }
+
+// Ref returns what identifies the table.
+func (t *Table) Ref() TableRef { return TableRef{Keyspace: t.Keyspace, ID: t.ID} }
+
+// IsStream reports whether the table stands for messages that pass by. It has no key, and holds no rows.
+func (t *Table) IsStream() bool { return t.PartitionKeySize == 0 }
+
+// BaseOf returns the base table of one of the schema's views.
+func (s *Schema) BaseOf(view *Table) *Table {
+	return s.Resolve(TableRef{Keyspace: view.Keyspace, ID: view.View.Base})
+}
+
+// Feeders returns, for each table or view that derives from others, the views by which rows reach it.
+// A view comes after those that feed its own base table.
+func (s *Schema) Feeders() map[TableID][]*Table {
+	direct, all := map[TableID][]*Table{}, map[TableID][]*Table{}
+	for _, keyspace := range s.Keyspaces {
+		for _, table := range keyspace.Tables {
+			if table.View != nil && table.View.HasTarget() {
+				direct[table.View.Query.Target.ID] = append(direct[table.View.Query.Target.ID], table)
+			} else if table.View != nil {
+				direct[table.ID] = append(direct[table.ID], table)
+			}
+		}
+	}
+	for holder := range direct {
+		seen := map[TableID]bool{}
+		var collect func(TableID)
+		collect = func(id TableID) {
+			if seen[id] {
+				return
+			}
+			seen[id] = true
+			for _, view := range direct[id] {
+				collect(view.View.Base)
+				all[holder] = append(all[holder], view)
+			}
+		}
+		collect(holder)
+	}
+	return all
+}

@@ -21,8 +21,10 @@ const (
 	commandSchema
 	commandSplit
 	commandMaintain
-	// commandDelivery is run by applyDelivery.
 	commandDelivery
+	commandChore
+	commandBatch
+	commandTrial
 )
 
 // appendCommand appends all of a command but its body.

@@ -110,6 +110,9 @@ func (m *machine) applyOnce(command []byte) Result {
 func (m *machine) apply(kind commandKind, body []byte) Result {
 	switch kind {
 	case commandWrite:
+		if refusal := m.checkOutboxes(m.write.Mutations); refusal != nil {
+			return Result{Err: refusal}
+		}
 		outcome, refusal := m.applyWrite(m.write.Mutations, m.write.Conditions)
 		return Result{Outcome: outcome, Err: refusal}
 	case commandTruncate:
@@ -124,6 +127,12 @@ func (m *machine) apply(kind commandKind, body []byte) Result {
 		return Result{}
 	case commandDelivery:
 		return m.applyDelivery(body)
+	case commandChore:
+		return m.applyChore(body)
+	case commandBatch:
+		return m.applyBatch(body)
+	case commandTrial:
+		return m.applyTrial(body)
 	default:
 		return m.failed(errUnknownCommand)
 	}

@@ -31,8 +31,8 @@ func (m *machine) split(body []byte) Result {
 	for _, definition := range tables {
 		m.out.Set(tableKey(id, definition.ID), mustMarshal(definition))
 	}
+	m.splitting(child)
 	m.out.Set(localKey(id, areaState), mustMarshal(child))
-	m.splitting(child.Descriptor)
 	m.state.Range.End = at
 	m.state.Done++
 	if !m.flush() {

@@ -31,10 +31,12 @@ type state struct {
 	// Builds has the indexes that are still being built, by space.
 	Builds map[uint32]*build         `json:"builds"`
 	Sweeps map[schema.TableID]*sweep `json:"sweeps"`
+	// Outboxes has one for each view, by its id, and perhaps the BatchLog.
+	Outboxes outboxes `json:"outboxes"`
 }
 
 func newState(descriptor Descriptor) *state {
-	return &state{Descriptor: descriptor, Applied: 1, Retries: retries{},
+	return &state{Descriptor: descriptor, Applied: 1, Retries: retries{}, Outboxes: outboxes{},
 		Headed: map[schema.TableID]bool{}, Builds: map[uint32]*build{}, Sweeps: map[schema.TableID]*sweep{}}
 }
 
@@ -88,7 +90,8 @@ type catalog struct {
 // table is a table with what the tablet derives from its definition.
 type table struct {
 	*schema.Table
-	indexes []*index
+	indexes   []*index
+	followers []follower
 	// observed says that rowChanged must hear of each change.
 	observed bool
 	counter  bool
@@ -101,9 +104,10 @@ func (t *table) isTracked() bool { return t.observed || len(t.indexes) > 0 }
 
 func newCatalog(s *state, definitions []*schema.Table, previous *catalog) *catalog {
 	c := &catalog{Descriptor: s.Descriptor, schemaVersion: s.SchemaVersion, tables: tableMap{}}
-	observed := observedTables(definitions)
+	followers := followersOf(definitions)
 	for _, definition := range definitions {
-		t := &table{Table: definition, observed: observed[definition.ID], counter: definition.IsCounter(), headed: new(atomic.Bool)}
+		t := &table{Table: definition, followers: followers[definition.ID], counter: definition.IsCounter(), headed: new(atomic.Bool)}
+		t.observed = len(t.followers) > 0
 		if previous != nil && previous.tables[t.ID] != nil {
 			t.headed = previous.tables[t.ID].headed
 		}

@@ -23,6 +23,8 @@ type tracker struct {
 	key, value           []byte
 	before, after        row.Loader
 	entries              [2]indexEntries
+	page                 row.PageBuilder
+	change               []byte
 }
 
 // track replaces a row's record, old, over which deleted was the latest tombstone, by its merge with change, cleaned.

@@ -11,14 +11,14 @@ import (
 )
 
 // Store holds one group's state under keys of its own: the totals under the empty key, and the count of each value under
-// a column's id and the value's key. What it returns is the caller's to keep.
+// a column's id and the value's key. What it returns is the caller's to keep. It deals with its own failures.
 type Store interface {
 	// Get returns nil for a key that is not there.
-	Get(key []byte) ([]byte, error)
+	Get(key []byte) []byte
 	// Set deletes the key if value is nil.
-	Set(key, value []byte) error
+	Set(key, value []byte)
 	// Edge returns the value of the first key, or the last, from start up to but not including end, or nil.
-	Edge(start, end []byte, last bool) ([]byte, error)
+	Edge(start, end []byte, last bool) []byte
 }
 
 // total is the state of one aggregate. Views that feed the same column share it.
@@ -52,20 +52,20 @@ func (c *Change) Apply(store Store, table *schema.Table, set func(*schema.Column
 		if g.totals[change.id] == nil {
 			g.totals[change.id] = new(total)
 		}
-		if err := g.totals[change.id].apply(change, store, column.Type); err != nil {
-			return false, err
-		}
+		g.totals[change.id].apply(change, store, column.Type)
 		if g.rows > 0 {
 			set(column, g.totals[change.id].result(change.aggregate, column.Type))
 		}
 	}
 	if g.rows == 0 {
-		return false, store.Set(nil, nil)
+		store.Set(nil, nil)
+	} else {
+		store.Set(nil, g.encode())
 	}
-	return g.rows > 0, store.Set(nil, g.encode())
+	return g.rows > 0, nil
 }
 
-func (t *total) apply(change *columnChange, store Store, of *cqltype.Type) error {
+func (t *total) apply(change *columnChange, store Store, of *cqltype.Type) {
 	t.count += change.count
 	t.sum.add(&change.sum)
 	if beats(change.aggregate, of, change.lasting, t.lasting) {
@@ -73,42 +73,35 @@ func (t *total) apply(change *columnChange, store Store, of *cqltype.Type) error
 	}
 	prefix := slices.Clip(binary.BigEndian.AppendUint16(nil, uint16(change.id)))
 	for _, key := range slices.Sorted(maps.Keys(change.values)) {
-		if err := t.recount(store, append(prefix, key...), change.values[key]); err != nil {
-			return err
-		}
+		t.recount(store, append(prefix, key...), change.values[key])
 		if value := change.values[key].value; beats(change.aggregate, of, value, t.best) {
 			t.best = value
 		}
 	}
 	if t.best == nil || len(change.values) == 0 {
-		return nil
+		return
 	}
 	// No counted value beats best, but it may be gone. Seeking from it passes over the store's record of older deletions.
 	start, end := of.AppendKey(prefix, t.best, false), append(prefix, 0xff)
 	if change.aggregate == schema.Maximum {
 		start, end = prefix, append(start, 0)
 	}
-	stored, err := store.Edge(start, end, change.aggregate == schema.Maximum)
-	d := codec.NewDecoder(stored)
+	d := codec.NewDecoder(store.Edge(start, end, change.aggregate == schema.Maximum))
 	t.best = decodeCounted(&d).value
-	return err
 }
 
-func (t *total) recount(store Store, key []byte, change counted) error {
-	stored, err := store.Get(key)
-	if err != nil {
-		return err
-	}
-	if stored != nil {
+func (t *total) recount(store Store, key []byte, change counted) {
+	if stored := store.Get(key); stored != nil {
 		d := codec.NewDecoder(stored)
 		change.count += decodeCounted(&d).count
 		t.distinct--
 	}
 	if change.count == 0 {
-		return store.Set(key, nil)
+		store.Set(key, nil)
+		return
 	}
 	t.distinct++
-	return store.Set(key, change.appendTo(nil))
+	store.Set(key, change.appendTo(nil))
 }
 
 func (t *total) result(aggregate schema.Aggregate, of *cqltype.Type) []byte {
@@ -144,9 +137,9 @@ func (g *group) encode() []byte {
 
 func loadGroup(store Store) (*group, error) {
 	g := &group{totals: map[schema.ColumnID]*total{}}
-	data, err := store.Get(nil)
-	if data == nil || err != nil {
-		return g, err
+	data := store.Get(nil)
+	if data == nil {
+		return g, nil
 	}
 	d := codec.NewDecoder(data)
 	for g.rows = d.Varint(); d.More(); {

@@ -15,22 +15,21 @@ import (
 
 type memoryStore map[string][]byte
 
-func (m memoryStore) Get(key []byte) ([]byte, error) { return m[string(key)], nil }
+func (m memoryStore) Get(key []byte) []byte { return m[string(key)] }
 
-func (m memoryStore) Set(key, value []byte) error {
+func (m memoryStore) Set(key, value []byte) {
 	if m[string(key)] = value; value == nil {
 		delete(m, string(key))
 	}
-	return nil
 }
 
-func (m memoryStore) Edge(start, end []byte, last bool) (value []byte, _ error) {
+func (m memoryStore) Edge(start, end []byte, last bool) (value []byte) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		if key >= string(start) && key < string(end) && (last || value == nil) {
 			value = m[key]
 		}
 	}
-	return value, nil
+	return value
 }
 
 // everyAggregate returns a table of doubles with a column for each aggregate, whose id is the aggregate's number.
