@@ -15,6 +15,7 @@ import (
 	"github.com/mantodb/manto/internal/balancer"
 	"github.com/mantodb/manto/internal/cluster/clustertest"
 	"github.com/mantodb/manto/internal/cql/statement"
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
@@ -194,6 +195,7 @@ func (f *fixture) overRows(base *statement.Result, sql string, columns []stateme
 		source.Rows = append(source.Rows, slices.Clone(values))
 	}
 	q := &analytics.Query{SQL: sql, Session: &analytics.Session{
+		Schema: new(schema.Schema),
 		Resolve: func(context.Context, string, string) (*analytics.Relation, error) {
 			return &analytics.Relation{Source: source}, nil
 		},

@@ -105,6 +105,10 @@ func (p *Program) isolate(ctx context.Context, rows [][][]byte, first int, rejec
 		return results, err
 	}
 	if len(rows) == 1 {
+		// A query that fails with no rows at all is not this row's fault.
+		if _, broken := p.run(ctx, nil); broken != nil {
+			return nil, broken
+		}
 		reject(first, err)
 		return nil, nil
 	}
