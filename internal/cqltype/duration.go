@@ -44,7 +44,7 @@ var (
 	}
 )
 
-// DecodeDuration reads a duration. The empty value reads as zero.
+// DecodeDuration reads a duration. The empty value reads as zero. Parts of both signs, which SQL can produce, are kept.
 func DecodeDuration(value []byte) Interval {
 	interval, _ := readDuration(value)
 	return interval
@@ -63,11 +63,12 @@ func readDuration(value []byte) (Interval, error) {
 			return Interval{}, cqlerr.Invalidf("The duration %s must be a 32 bits integer but was: %d", durationParts[i].name, parts[i])
 		}
 	}
+	interval := Interval{int32(parts[0]), int32(parts[1]), parts[2]}
 	if slices.Min(parts[:]) < 0 && slices.Max(parts[:]) > 0 {
-		return Interval{}, cqlerr.Invalidf("The duration months, days and nanoseconds must be all of the same sign (%d, %d, %d)",
+		return interval, cqlerr.Invalidf("The duration months, days and nanoseconds must be all of the same sign (%d, %d, %d)",
 			parts[0], parts[1], parts[2])
 	}
-	return Interval{int32(parts[0]), int32(parts[1]), parts[2]}, nil
+	return interval, nil
 }
 
 func (d Interval) parts() [3]int64 { return [3]int64{int64(d.Months), int64(d.Days), d.Nanos} }

@@ -222,13 +222,13 @@ func (f *fixture) overRows(base *statement.Result, sql string, columns []stateme
 func TestLoggedBatchesApplyWhollyAndOnce(t *testing.T) {
 	eachSeed(t, func(f *fixture, random *rand.Rand) {
 		f.createKeyspace("other", len(f.Nodes))
-		f.must("CREATE TABLE ks.lists (p int, batch bigint, seen list<int>, PRIMARY KEY (p, batch))")
-		f.must("CREATE TABLE other.lists (p int, batch bigint, seen list<int>, PRIMARY KEY (p, batch))")
+		f.must("CREATE TABLE ks.lists (p int, id bigint, seen list<int>, PRIMARY KEY (p, id))")
+		f.must("CREATE TABLE other.lists (p int, id bigint, seen list<int>, PRIMARY KEY (p, id))")
 		var acknowledged sync.Map
 		for range 3 {
 			f.churn(random, func(random *rand.Rand) string {
-				return fmt.Sprintf(`BEGIN BATCH UPDATE ks.lists SET seen = seen + [1] WHERE batch = %d AND p IN (%d, %d, %d);
-					UPDATE other.lists SET seen = seen + [1] WHERE batch = %[1]d AND p IN (%d, %d, %d); APPLY BATCH`,
+				return fmt.Sprintf(`BEGIN BATCH UPDATE ks.lists SET seen = seen + [1] WHERE id = %d AND p IN (%d, %d, %d);
+					UPDATE other.lists SET seen = seen + [1] WHERE id = %[1]d AND p IN (%d, %d, %d); APPLY BATCH`,
 					random.Int64(), random.IntN(50), 50+random.IntN(50), 100+random.IntN(50))
 			}, func(text string, err error) {
 				if err == nil {
@@ -239,7 +239,7 @@ func TestLoggedBatchesApplyWhollyAndOnce(t *testing.T) {
 		f.Settle()
 		time.Sleep(3 * time.Second)
 		parts := map[string]int{}
-		for _, line := range slices.Concat(lines(f.must("SELECT batch, seen FROM ks.lists")), lines(f.must("SELECT batch, seen FROM other.lists"))) {
+		for _, line := range slices.Concat(lines(f.must("SELECT id, seen FROM ks.lists")), lines(f.must("SELECT id, seen FROM other.lists"))) {
 			batch, seen, _ := strings.Cut(line, " ")
 			parts[batch] += strings.Count(seen, "1")
 		}
