@@ -17,6 +17,7 @@ import (
 	"github.com/mantodb/manto/internal/httpapi"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/session"
+	"github.com/mantodb/manto/internal/view"
 )
 
 // Node is a running node.
@@ -29,6 +30,7 @@ type Node struct {
 	clientTLS *tls.Config
 
 	cluster  *cluster.Cluster
+	views    *view.Service
 	system   *system.Tables
 	auth     *auth.Service
 	activity *activity.Tracker
@@ -56,6 +58,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openAPI,
 		n.openEngine,
 		n.openSQL,
+		n.maintainViews,
 		n.serveCQL,
 		n.servePostgres,
 		n.serveHTTP,
