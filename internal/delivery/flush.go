@@ -14,6 +14,7 @@ import (
 	"github.com/mantodb/manto/internal/replica"
 	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/schema"
+	"github.com/mantodb/manto/internal/tablet"
 	"github.com/mantodb/manto/internal/token"
 )
 
@@ -67,7 +68,7 @@ func (s *Service) flush(ctx context.Context, keyspace schema.KeyspaceID, tokens 
 	return found, err
 }
 
-func (s *Service) serveFlush(ctx context.Context, local *replica.Replica, _ token.Range, request []byte, emit func([]byte) error) error {
+func (s *Service) serveFlush(ctx context.Context, local *replica.Replica, span token.Range, request []byte, emit func([]byte) error) error {
 	d := codec.NewDecoder(request)
 	view := schema.TableID(d.Uvarint())
 	if d.Err() != nil {
@@ -76,6 +77,10 @@ func (s *Service) serveFlush(ctx context.Context, local *replica.Replica, _ toke
 	g := goal{expiry: time.Now().Unix()}
 	if err := s.senderOf(local, view).reach(ctx, &g, false); err != nil {
 		return err
+	}
+	// A split meanwhile may have taken rows away that were still to be backfilled or expired.
+	if !local.Range().Contains(span.End) {
+		return tablet.ErrWrongRange
 	}
 	return emit(binary.AppendUvarint(nil, uint64(g.generation)))
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/mantodb/manto/internal/schema"
 )
 
-// BatchCommand returns the command that commits a logged batch. The tablet applies the mutations that are its own and
-// queues the others in its BatchLog. It yields a Receipt with the position of that entry, or 0 if none was needed.
+// BatchCommand returns the command that commits a logged batch. The tablet of the first mutation applies those that
+// are its own and queues the others in its BatchLog.
+// It yields a Receipt with the position of that entry, or 0 if none was needed.
 func BatchCommand(id RetryID, writes []*row.Write) []byte {
 	command := appendCommand(nil, commandBatch, id)
 	for _, w := range writes {
@@ -46,6 +47,9 @@ func (m *machine) applyBatch(body []byte) Result {
 			return m.failed(codec.ErrMalformed)
 		case keyspace == m.state.Keyspace && m.state.Range.Contains(mutation.Token()):
 			own = append(own, mutation)
+		case len(own) == 0:
+			// Only the holder of the first token logs a batch, or else both halves of a split could.
+			return Result{Err: ErrWrongRange}
 		default:
 			others = appendBatched(others, keyspace, mutation)
 		}

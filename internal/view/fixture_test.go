@@ -1,6 +1,7 @@
 package view_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -137,8 +138,8 @@ func (f *fixture) serve(node *clustertest.Node) {
 // bounce cuts a node's power for a while.
 func (f *fixture) bounce(node *clustertest.Node, down time.Duration) {
 	s := f.server(node)
-	node.Crash()
 	s.stop()
+	node.Crash()
 	time.Sleep(down)
 	node.Start()
 	f.serve(node)
@@ -176,7 +177,9 @@ func (f *fixture) try(node *clustertest.Node, text string) (*statement.Result, e
 	ctx, cancel := context.WithTimeout(s.ctx, 20*time.Second)
 	defer cancel()
 	now, out := time.Now(), new(statement.Result)
-	return out, planned.Execute(ctx, &statement.Request{Consistency: consistency.Quorum, Now: now, TimestampMicros: now.UnixMicro() + f.clock.Add(1)}, out)
+	req := &statement.Request{Consistency: consistency.Quorum, Now: now, TimestampMicros: now.UnixMicro() + f.clock.Add(1)}
+	// What a node answers after it has lost power reaches no client.
+	return out, cmp.Or(planned.Execute(ctx, req, out), s.ctx.Err())
 }
 
 func (f *fixture) must(format string, args ...any) *statement.Result {
