@@ -126,20 +126,27 @@ func (d *definition) analyze(ctx context.Context) (err error) {
 	if static := slices.IndexFunc(d.inputs, func(column *schema.Column) bool { return column.Kind == schema.Static }); static >= 0 {
 		return refuse("a change to the static column %s would change every row of its partition", d.inputs[static].Name)
 	}
+	// The first look is at the query as it was written, with all columns there for an error to suggest.
+	if _, err := d.describe(ctx, headerOf(d.base.Columns)[:len(d.base.Columns)]); err != nil {
+		return err
+	}
 	hideFromStar(query, d.base, d.inputs)
-	if d.results, err = d.describe(ctx); err != nil {
+	if d.results, err = d.describe(ctx, headerOf(d.inputs)); err != nil {
 		return err
 	}
 	project(query, d.grouping)
-	if d.arguments, err = d.describe(ctx); err != nil {
-		return refuse("the aggregates that can be kept up to date are count, count(DISTINCT), sum, avg, min and max (%v)", err)
+	if d.arguments, err = d.describe(ctx, headerOf(d.inputs)); err != nil {
+		if !isDataError(err) {
+			return err
+		}
+		return refuse("the aggregates that can be kept up to date are count, count(DISTINCT), sum, avg, min and max")
 	}
 	return nil
 }
 
-func (d *definition) describe(ctx context.Context) ([]sqltype.Column, error) {
+func (d *definition) describe(ctx context.Context, header []sqltype.Column) ([]sqltype.Column, error) {
 	description, err := d.compiler.Engine.Describe(ctx, &analytics.Query{
-		Tree: d.parsed, Session: d.compiler.session(&analytics.Values{Header: headerOf(d.inputs)}),
+		Tree: d.parsed, Session: d.compiler.session(&analytics.Values{Header: header}),
 	})
 	if err != nil {
 		return nil, err

@@ -69,6 +69,9 @@ func (k *packer) keyOf(result Result) ([]byte, error) {
 			return nil, cqlerr.Invalidf("Invalid null value for %s, which is part of the primary key of %s", column.Name, k.Holder)
 		case value == nil && column.Kind == schema.PartitionKey:
 			k.key[column.Ordinal] = row.NullKey
+		case column.Kind == schema.PartitionKey && !column.Type.KeyKeepsValue():
+			// The scale that SQL gives a decimal depends on the rest of the batch, and must not move the row to another token.
+			k.key[column.Ordinal], _, _ = column.Type.DecodeKey(nil, column.Type.AppendKey(nil, value, false), false)
 		default:
 			k.key[column.Ordinal] = value
 		}
