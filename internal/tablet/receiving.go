@@ -196,7 +196,6 @@ func (m *machine) overwrite(t *table, key, record []byte) {
 	}
 	m.replaceRow(t, key, old, row.NoTimestamp, record)
 	m.dead.noteWrite(key, record)
-	m.noteChange(t, key)
 }
 
 func (m *machine) applyTally(t *table, item Item) {
