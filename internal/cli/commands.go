@@ -6,6 +6,7 @@ func commands() []command {
 		{"demo", "Start a scratch node with sample data and open a shell on it.", &demoCommand{}},
 		{"endpoints", "Show the token and the replicas of a partition key.", &endpointsCommand{}},
 		{"migrate", "Copy a keyspace from Cassandra or ScyllaDB.", &migrateCommand{}},
+		{"queries", "List the statements that a node is running, or cancel one.", &queriesCommand{}},
 		{"remove-node", "Remove nodes that are down for good, and rebuild their replicas.", &removeNodeCommand{}},
 		{"ring", "Show the tokens of the ring, or the tablets of a keyspace.", &ringCommand{}},
 		{"serve", "Run a node.", &serveCommand{}},
