@@ -84,6 +84,8 @@ type Table struct {
 	Indexes          []*Index  `json:"indexes,omitempty"`
 	// View is set if this table is derived from another.
 	View *View `json:"view,omitempty"`
+	// Engine is set if the table was created with an ENGINE clause.
+	Engine *Engine `json:"engine,omitempty"`
 	// Options holds the options that were set, other than the two above. Option reads them all.
 	Options map[string]OptionValue `json:"options,omitempty"`
 	Dropped []DroppedColumn        `json:"dropped,omitempty"`

@@ -57,6 +57,9 @@ func body(lines []string) string { return "(" + indent + strings.Join(lines, ","
 
 // tableCQL with internals also replays the drops of columns: it creates them as they were, and drops them again.
 func tableCQL(table *schema.Table, internals bool) string {
+	if table.Engine != nil {
+		return engineTableCQL(table)
+	}
 	var dropped []schema.DroppedColumn
 	if internals {
 		dropped = table.Dropped
