@@ -156,6 +156,7 @@ func (c *clause) arbitrary(column *schema.Column) {
 	case c.oneIn(3):
 		c.interval(column)
 	case c.oneIn(6):
+		c.careless = false // Cassandra's filter overlooks whatever follows a null in the list.
 		c.add(name + " IN " + c.list(t, func() value { return c.anyValue(column) }))
 	default:
 		c.add(name + " = " + c.termOf(t, c.anyValue(column)))

@@ -131,7 +131,7 @@ func (g *generator) assignment(column *schema.Column) string {
 	case n < 4 && t.Kind != cqltype.KindSet || t.Kind == cqltype.KindUser:
 		target, partType := g.part(column)
 		if t.Kind == cqltype.KindList {
-			return target + " = " + g.term(partType)
+			return target + " = " + g.value(partType).literal
 		}
 		return target + " = " + g.nullable(partType)
 	case n == 4 && t.Kind == cqltype.KindList:

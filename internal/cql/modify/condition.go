@@ -219,8 +219,8 @@ func shownColumns(statements []*Statement, withKey bool) []*schema.Column {
 		columns = slices.Clone(table.PrimaryKey())
 	}
 	for _, s := range statements {
-		// As in Cassandra, conditions on static columns come first.
-		for _, kind := range []schema.ColumnKind{schema.Static, schema.Regular} {
+		// As in Cassandra, conditions on static columns come last.
+		for _, kind := range []schema.ColumnKind{schema.Regular, schema.Static} {
 			for _, each := range s.conditions {
 				if each.column == nil {
 					return table.Columns

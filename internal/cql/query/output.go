@@ -21,6 +21,11 @@ type output struct {
 }
 
 func (p *planner) planOutput() error {
+	// A name that is unknown is reported after any fault of an earlier item.
+	var unknown error
+	for i := 0; i < len(p.items) && unknown == nil; i++ {
+		_, unknown = p.resolved(i)
+	}
 	p.output = new(output)
 	p.compiler.grouping = len(p.parsed.GroupBy) > 0 ||
 		slices.ContainsFunc(p.selectables, func(s *selectable) bool { return s.any((*selectable).isAggregate) })
@@ -43,7 +48,7 @@ func (p *planner) planOutput() error {
 			p.output.ordinals = append(p.output.ordinals, s.column.Ordinal)
 		}
 	}
-	return nil
+	return unknown
 }
 
 func jsonKey(name string, first bool) string {

@@ -101,7 +101,7 @@ func (p *planner) plan() error {
 		}
 	}
 	for _, step := range []func() error{
-		p.planWhere, p.resolveSelectors, p.planOutput, p.checkDistinct, p.planGrouping, p.planOrdering, p.planLimits,
+		p.planWhere, p.planOutput, p.checkDistinct, p.planGrouping, p.planOrdering, p.planLimits,
 	} {
 		if err := step(); err != nil {
 			return err
@@ -135,13 +135,6 @@ func (p *planner) resolved(i int) (*selectable, error) {
 		p.selectables = append(p.selectables, s)
 	}
 	return p.selectables[i], nil
-}
-
-func (p *planner) resolveSelectors() (err error) {
-	for i := 0; i < len(p.items) && err == nil; i++ {
-		_, err = p.resolved(i)
-	}
-	return err
 }
 
 // selects reports whether the SELECT list reads a column of one of these kinds.

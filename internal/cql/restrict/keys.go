@@ -225,7 +225,7 @@ func (w *Where) Tokens(req *statement.Request) (token.Range, error) {
 // Slices returns the runs of rows that the clause seeks to in each partition, in order. With none, no row can match.
 func (w *Where) Slices(req *statement.Request, s *Scratch) ([]row.Slice, error) {
 	prefixes, err := w.Clusterings(req, s)
-	if err != nil {
+	if len(prefixes) == 0 {
 		return nil, err
 	}
 	s.slicer.reset(w.table)
