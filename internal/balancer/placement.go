@@ -99,7 +99,7 @@ func BacklogOf(snapshot *meta.Snapshot) Backlog {
 			for _, segment := range segments {
 				wanted = union(wanted, p.voters(tablet, keyspace.Replication, segment))
 			}
-			if tablet.Busy() || len(segments) > 1 || !slices.Equal(wanted, tablet.Voters) {
+			if tablet.Busy() || len(segments) > 1 || !tablet.IsOn(wanted) {
 				backlog.Tablets++
 			}
 			for _, node := range without(wanted, tablet.Voters) {

@@ -18,8 +18,10 @@ func planNodes(snapshot *meta.Snapshot, health *Health, policy Policy) *meta.Cha
 		case node.TakesReplicas() && down && silence >= policy.DeadAfter && len(takers(snapshot.Topology)) > 1:
 			// It keeps its tokens, so if it returns, the same tablets return to it.
 			return &meta.Change{Nodes: []*topology.Node{inState(node, topology.Dead)}}
-		case node.State == topology.Dead && !down:
+		case node.State == topology.Dead && !down && ring.IsParked(node):
 			return arranged(snapshot, inState(node, topology.Joining))
+		case node.State == topology.Dead && !down:
+			return &meta.Change{Nodes: []*topology.Node{inState(node, topology.Joining)}}
 		case node.State == topology.Joining && !down && BacklogOf(snapshot).Incoming[node.ID] == 0:
 			return &meta.Change{Nodes: []*topology.Node{inState(node, topology.Normal)}}
 		case node.State == topology.Leaving && (down && node.GivenUp || health.Drained[node.ID]) &&

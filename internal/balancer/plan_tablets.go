@@ -79,7 +79,7 @@ func (p *tabletPlanner) step(tablet *topology.Tablet, replication schema.Replica
 	}
 	wanted := p.voters(tablet, replication, segments[0])
 	newcomers := without(wanted, tablet.Voters)
-	if !slices.Equal(wanted, tablet.Voters) && HasMajority(wanted, p.health.IsUp) && p.canSend(newcomers) {
+	if !tablet.IsOn(wanted) && HasMajority(wanted, p.health.IsUp) && p.canSend(newcomers) {
 		p.send(tablet, newcomers)
 		return moveTo(tablet, wanted)
 	}
@@ -98,7 +98,8 @@ func (p *tabletPlanner) reconsider(tablet *topology.Tablet) *topology.Tablet {
 		return nil
 	}
 	// The group may have removed some old voters already, and cannot take back one that is down.
-	target := union(slices.DeleteFunc(slices.Clone(tablet.Target), isObstacle), slices.DeleteFunc(slices.Clone(tablet.Voters), p.isDown))
+	kept := slices.DeleteFunc(slices.Clone(tablet.Target), isObstacle)
+	target := union(kept, slices.DeleteFunc(slices.Clone(tablet.Voters), p.isDown))
 	if len(target) == 0 {
 		return nil
 	}

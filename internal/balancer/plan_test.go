@@ -130,9 +130,11 @@ func TestAnyHistoryEndsWithTabletsWhereTheRingSays(t *testing.T) {
 			case 2:
 				m.setKeyspace(name, schema.Replication{Factor: factors.Draw(t, "factor")})
 			case 3:
-				m.setKeyspace(name, schema.Replication{Datacenters: map[string]int{datacenters.Draw(t, "in"): factors.Draw(t, "factor")}})
+				m.setKeyspace(name, schema.Replication{Datacenters: map[string]int{datacenters.Draw(t,
+					"in"): factors.Draw(t, "factor")}})
 			case 4:
-				if change, _ := balancer.Retire(m.Snapshot, rapid.SampledFrom(m.Topology.SortedNodes()).Draw(t, "node"), balancer.Insistent); change != nil {
+				change, _ := balancer.Retire(m.Snapshot, rapid.SampledFrom(m.Topology.SortedNodes()).Draw(t, "node"), balancer.Insistent)
+				if change != nil {
 					m.apply(change)
 				}
 			}
@@ -229,7 +231,8 @@ func TestADeadNodeIsReplacedOnlyWhereAnotherCanStandIn(t *testing.T) {
 func TestRetireKeepsReplicasUnlessForced(t *testing.T) {
 	m := newModel(t, 3)
 	m.setKeyspace("k", schema.Replication{Factor: 3})
-	if _, err := balancer.Retire(m.Snapshot, m.Topology.Nodes[1], balancer.Careful); err == nil || !strings.Contains(err.Error(), "from 3 replicas to 2") {
+	_, err := balancer.Retire(m.Snapshot, m.Topology.Nodes[1], balancer.Careful)
+	if err == nil || !strings.Contains(err.Error(), "from 3 replicas to 2") {
 		t.Errorf("got %v", err)
 	}
 	alone := newModel(t, 1)

@@ -91,12 +91,14 @@ func (s *Steward) tend(r *replica.Replica, tablet *topology.Tablet, keyspace *sc
 		return
 	}
 	if r.Tablet().SchemaVersion() < revision {
-		tasks.ensure(job{"change schema", tablet.ID}, 0, func(ctx context.Context) error { return r.ApplySchema(ctx, keyspace, revision) })
+		tasks.ensure(job{"change schema", tablet.ID}, 0, func(ctx context.Context) error {
+			return r.ApplySchema(ctx, keyspace, revision)
+		})
 	}
 	switch {
 	case tablet.Split != nil:
 		tasks.ensure(job{"split", tablet.ID}, tablet.Revision, func(ctx context.Context) error { return s.split(ctx, r, tablet) })
-	case tablet.Target != nil || !sameMembers(r.Members(), topology.Members{Voters: tablet.Voters}):
+	case tablet.Target != nil || !r.Members().IsOn(tablet.Voters):
 		tasks.ensure(job{"move", tablet.ID}, tablet.Revision, func(ctx context.Context) error { return s.move(ctx, r, tablet) })
 	case tablet.Leader != 0 && tablet.Leader != s.Self && s.IsUp(tablet.Leader) && isNear(r.Status(), tablet.Leader):
 		tasks.ensure(job{"hand over", tablet.ID}, tablet.Revision, func(ctx context.Context) error {

@@ -34,7 +34,8 @@ type removeNodeCommand struct {
 
 func (c *removeNodeCommand) Run(ctx context.Context) error {
 	request := httpapi.RemovalRequest{Nodes: c.Names, Force: c.Force}
-	return c.remove(ctx, "remove", request, "Removed "+strings.Join(c.Names, ", ")+". A removed node can return only with an empty data directory.")
+	return c.remove(ctx, "remove", request,
+		"Removed "+strings.Join(c.Names, ", ")+". A removed node can return only with an empty data directory.")
 }
 
 // remove shows progress on standard error, and the outcome on standard output.
@@ -73,7 +74,8 @@ func printLoss(out io.Writer, loss *cluster.Loss) {
 	}
 	for _, k := range loss.Keyspaces {
 		if k.Lost > 0 {
-			fmt.Fprintf(out, "Keyspace %s: %.1f%% of its partitions are lost, since they had no other replica.\n", k.Keyspace, 100*k.Lost)
+			fmt.Fprintf(out, "Keyspace %s: %.1f%% of its partitions are lost, since they had no other replica.\n",
+				k.Keyspace, 100*k.Lost)
 		}
 		if k.Stale > 0 {
 			fmt.Fprintf(out, "Keyspace %s: the latest writes to %.1f%% of its partitions may be lost.\n", k.Keyspace, 100*k.Stale)

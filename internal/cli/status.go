@@ -91,7 +91,8 @@ func (c *ringCommand) Run(ctx context.Context) error {
 			}
 		})
 	}
-	return show(ctx, &c.ClusterFlags, "tablets", url.Values{"keyspace": {c.Keyspace}}, func(out io.Writer, tablets []cluster.TabletStatus) {
+	query := url.Values{"keyspace": {c.Keyspace}}
+	return show(ctx, &c.ClusterFlags, "tablets", query, func(out io.Writer, tablets []cluster.TabletStatus) {
 		fmt.Fprintln(out, "TABLET\tABOVE TOKEN\tUP TO TOKEN\tSIZE\tLEADER\tREPLICAS")
 		for _, t := range tablets {
 			leader, replicas := "none", addressList(t.Replicas)

@@ -106,11 +106,12 @@ func (a *agreement) awaitReplicas(ctx context.Context, keyspace schema.KeyspaceI
 func (a *agreement) laggard(keyspace schema.KeyspaceID, revision uint64) (progress <-chan struct{}, found bool) {
 	self := a.transport.Self()
 	for _, tablet := range a.meta.Snapshot().Topology.Keyspaces[keyspace] {
-		if !slices.Contains(tablet.Voters, self) || !balancer.HasMajority(tablet.Voters, a.transport.IsUp) {
+		stays := slices.Contains(tablet.Voters, self) && slices.Contains(tablet.Goal(), self)
+		if !stays || !balancer.HasMajority(tablet.Voters, a.transport.IsUp) {
 			continue
 		}
 		if r := a.replicas.Get(tablet.ID); r != nil {
-			if progress = r.Changed(); r.Tablet().SchemaVersion() < revision && (tablet.Target == nil || slices.Contains(tablet.Target, self)) {
+			if progress = r.Changed(); r.Tablet().SchemaVersion() < revision {
 				return progress, true
 			}
 		} else if slices.Contains(tablet.Founders, self) {

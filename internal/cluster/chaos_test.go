@@ -163,14 +163,16 @@ func TestACarelessOperatorLosesOnlyWhatTheyAreToldOf(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			simulate(t, 0, func(t *testing.T, c *clustertest.Cluster) {
 				c.Policy.DeadAfter = 4 * time.Second
-				o := &operator{Cluster: c, t: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), down: map[*clustertest.Node]*topology.Node{}}
+				o := &operator{Cluster: c, t: t, random: rand.New(rand.NewPCG(uint64(seed), 0))}
+				o.down = map[*clustertest.Node]*topology.Node{}
 				c.Network.SetFaults(transport.Faults{MaxDelay: 5 * time.Millisecond})
 				create(t, c.Add("a", "0"), "k", factor(3))
 				c.Add("a", "1")
 				c.Add("b", "0")
 				for range 40 {
 					o.act()
-					time.Sleep(time.Duration(o.random.ExpFloat64() * float64([]time.Duration{20 * time.Millisecond, time.Second}[o.random.IntN(2)])))
+					mean := []time.Duration{20 * time.Millisecond, time.Second}[o.random.IntN(2)]
+					time.Sleep(time.Duration(o.random.ExpFloat64() * float64(mean)))
 					o.reap()
 					o.write()
 				}

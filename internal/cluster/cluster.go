@@ -170,7 +170,9 @@ func (c *Cluster) serve(context.Context) error {
 	}
 	ctx, stop := context.WithCancel(c.alive)
 	var workers sync.WaitGroup
-	for _, run := range []func(context.Context){c.followNodes, c.announceAddress, c.agreement.run, c.surveyor.run, steward.Run, driver.Run} {
+	for _, run := range []func(context.Context){
+		c.followNodes, c.announceAddress, c.agreement.run, c.surveyor.run, steward.Run, driver.Run,
+	} {
 		workers.Go(func() { run(ctx) })
 	}
 	c.onClose(infallible(func() { stop(); workers.Wait() }))

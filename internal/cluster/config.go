@@ -81,7 +81,8 @@ const (
 func (c *Config) validate() error {
 	for _, name := range []string{c.ClusterName, c.Datacenter, c.Rack} {
 		if len(name) > maxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-			return fmt.Errorf("%q cannot name a cluster, datacenter or rack: it must be printable text of at most %d bytes", name, maxNameBytes)
+			return fmt.Errorf("%q cannot name a cluster, datacenter or rack: it must be printable text of at most %d bytes",
+				name, maxNameBytes)
 		}
 	}
 	switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/google/uuid"
 
+	"github.com/mantodb/manto/internal/durable"
 	"github.com/mantodb/manto/internal/topology"
 )
 
@@ -92,27 +93,12 @@ func (d *directory) writeIdentity(id identity) error {
 	if err != nil {
 		return err
 	}
-	temporary := d.join(identityFile + ".new")
-	file, err := d.fs.Create(temporary, vfs.WriteCategoryUnspecified)
-	if err != nil {
+	if err := durable.WriteFile(d.fs, d.join(identityFile), append(data, '\n')); err != nil {
 		return err
 	}
-	_, err = file.Write(append(data, '\n'))
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	// The directory may be new itself, though not if its parent is closed to us.
+	if err := durable.SyncDirectory(d.fs, d.fs.PathDir(d.path)); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	if err := d.fs.Rename(temporary, d.join(identityFile)); err != nil {
-		return err
-	}
-	return errors.Join(d.sync(d.path), d.sync(d.fs.PathDir(d.path)))
-}
-
-func (d *directory) sync(path string) error {
-	dir, err := d.fs.OpenDir(path)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil // A parent that we may not read is not one in which we have just made the directory.
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return nil
 }

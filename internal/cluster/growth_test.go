@@ -212,7 +212,8 @@ func TestDriversHearOfNodes(t *testing.T) {
 		awaitRemoval(t, c.Nodes[0], self)
 		time.Sleep(time.Second)
 		cancel()
-		if kinds := <-heard; !slices.Equal(kinds, []cluster.NodeEventKind{cluster.NodeAdded, cluster.NodeUp, cluster.NodeDown, cluster.NodeRemoved}) {
+		kinds := <-heard
+		if !slices.Equal(kinds, []cluster.NodeEventKind{cluster.NodeAdded, cluster.NodeUp, cluster.NodeDown, cluster.NodeRemoved}) {
 			t.Errorf("heard %v", kinds)
 		}
 	})

@@ -101,7 +101,8 @@ func (a applicant) check(ctx context.Context, id identity) error {
 		{"rack", a.config.Rack, id.Rack},
 	} {
 		if setting.given != "" && setting.given != setting.stored {
-			return fmt.Errorf("the node in %s has the %s %q, which cannot change to %q", a.config.Dir, setting.name, setting.stored, setting.given)
+			return fmt.Errorf("the node in %s has the %s %q, which cannot change to %q",
+				a.config.Dir, setting.name, setting.stored, setting.given)
 		}
 	}
 	if other := a.probe(ctx); other != uuid.Nil && other != id.ClusterID {

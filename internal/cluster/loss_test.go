@@ -64,7 +64,8 @@ func TestForcedRemovalOfOneOfTwoNodes(t *testing.T) {
 
 			loss, err := survivor.ForceRemove(t.Context(), lost)
 			must(t, err)
-			if want := []cluster.KeyspaceLoss{{Keyspace: "both", Intact: 1}, {Keyspace: "half", Lost: 0.5}}; loss.Metadata || !slices.Equal(loss.Keyspaces, want) {
+			want := []cluster.KeyspaceLoss{{Keyspace: "both", Intact: 1}, {Keyspace: "half", Lost: 0.5}}
+			if loss.Metadata || !slices.Equal(loss.Keyspaces, want) {
 				t.Errorf("the loss is %+v", loss)
 			}
 			awaitRemoval(t, survivor, lost...)

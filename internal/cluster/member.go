@@ -78,7 +78,9 @@ func (c *Cluster) announceAddress(ctx context.Context) {
 		}); err != nil || ctx.Err() != nil {
 			return
 		}
-		if _, err := c.Meta.Update(ctx, func(snapshot *meta.Snapshot) (*meta.Change, error) { return admission(snapshot, self) }); err != nil {
+		if _, err := c.Meta.Update(ctx, func(snapshot *meta.Snapshot) (*meta.Change, error) {
+			return admission(snapshot, self)
+		}); err != nil {
 			c.config.Logger.Warn("cannot record this node's new address yet", "error", err)
 		}
 	}

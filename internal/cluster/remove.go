@@ -48,8 +48,8 @@ func (c *Cluster) Decommission(ctx context.Context, node *topology.Node, force b
 		return fmt.Errorf("asking %s what it holds: %w", node.Address, err)
 	}
 	if report.SetAside > 0 && !force {
-		return cqlerr.Invalidf("%s holds %d writes that were set aside and would be lost: see its system.pending_writes, or use --force",
-			node.Address, report.SetAside)
+		return cqlerr.Invalidf("%s holds %d writes that were set aside and would be lost: "+
+			"see its system.pending_writes, or use --force", node.Address, report.SetAside)
 	}
 	if force {
 		return c.retire(ctx, node.ID, balancer.Insistent)
@@ -95,8 +95,9 @@ func (c *Cluster) retire(ctx context.Context, id topology.NodeID, how balancer.D
 			return balancer.HasMajority(tablet.Voters, c.IsUp)
 		})
 		if len(stuck) > 0 {
-			return nil, cqlerr.Invalidf("Cannot remove %s: %d of its tablets have no majority of replicas up. Start the nodes that are down "+
-				"or, if they are gone for good, run `manto remove-node --force` on them, which may lose data.", node.Address, len(stuck))
+			return nil, cqlerr.Invalidf("Cannot remove %s: %d of its tablets have no majority of replicas up. "+
+				"Start the nodes that are down or, if they are gone for good, run `manto remove-node --force` on them, "+
+				"which may lose data.", node.Address, len(stuck))
 		}
 		change, err := balancer.Retire(snapshot, node, how)
 		if err != nil {

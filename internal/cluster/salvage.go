@@ -73,6 +73,8 @@ func (c *Cluster) ForceRemove(ctx context.Context, nodes []*topology.Node) (*Los
 	if err := c.requireDown(nodes); err != nil {
 		return nil, err
 	}
+	ctx, stop := c.whileAlive(ctx)
+	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, salvageTimeout)
 	defer cancel()
 	s := &salvor{Cluster: c, stale: map[topology.TabletID]bool{}}
@@ -112,7 +114,9 @@ func (s *salvor) isLost(node topology.NodeID) bool { return slices.Contains(s.lo
 func (s *salvor) gather(ctx context.Context) error {
 	layout := s.Snapshot().Topology
 	s.positions = positionsService.callAll(ctx, s.Transport, s.liveness.up(layout), struct{}{})
-	silent := slices.DeleteFunc(layout.SortedNodes(), func(node *topology.Node) bool { return s.isLost(node.ID) || s.positions[node.ID] != nil })
+	silent := slices.DeleteFunc(layout.SortedNodes(), func(node *topology.Node) bool {
+		return s.isLost(node.ID) || s.positions[node.ID] != nil
+	})
 	if len(silent) > 0 && ctx.Err() == nil {
 		return cqlerr.Invalidf("A forced removal needs all the nodes that remain, and these do not answer: %s. "+
 			"Start them or, if they are gone too, name them in the same command.", listNodes(silent))
@@ -199,7 +203,9 @@ func (s *salvor) diagnose(group topology.TabletID, holders []topology.NodeID) (t
 	return best, &repair{Group: group, Survivors: holders}
 }
 
-func (s *salvor) diagnoseTablet(tablet *topology.Tablet, holders []topology.NodeID, layout *topology.Topology) (topology.NodeID, *repair) {
+func (s *salvor) diagnoseTablet(
+	tablet *topology.Tablet, holders []topology.NodeID, layout *topology.Topology,
+) (topology.NodeID, *repair) {
 	best, r := s.diagnose(tablet.ID, holders)
 	if r != nil || best == 0 {
 		return best, r

@@ -28,11 +28,15 @@ func (s service[Request, Reply]) handle(t *transport.Transport, answer func(cont
 	})
 }
 
-func (s service[Request, Reply]) call(ctx context.Context, t *transport.Transport, node topology.NodeID, request Request) (Reply, error) {
+func (s service[Request, Reply]) call(
+	ctx context.Context, t *transport.Transport, node topology.NodeID, request Request,
+) (Reply, error) {
 	return s.exchange(request, func(encoded []byte) ([]byte, error) { return t.Call(ctx, node, string(s), encoded) })
 }
 
-func (s service[Request, Reply]) callAddress(ctx context.Context, t *transport.Transport, to netip.AddrPort, request Request) (Reply, error) {
+func (s service[Request, Reply]) callAddress(
+	ctx context.Context, t *transport.Transport, to netip.AddrPort, request Request,
+) (Reply, error) {
 	return s.exchange(request, func(encoded []byte) ([]byte, error) { return t.CallAddress(ctx, to, string(s), encoded) })
 }
 

@@ -24,7 +24,8 @@ func TestANodeAloneSurvivesStopsAndCrashes(t *testing.T) {
 			interrupt()
 			node.Start()
 			if snapshot := node.Snapshot(); len(snapshot.Topology.Tablets) != round+1 || len(snapshot.Records("note")) != round+1 {
-				t.Fatalf("round %d: there are %d tablets and %d records", round, len(snapshot.Topology.Tablets), len(snapshot.Records("note")))
+				t.Fatalf("round %d: there are %d tablets and %d records",
+					round, len(snapshot.Topology.Tablets), len(snapshot.Records("note")))
 			}
 			if rows := count(t, node, keyspace, consistency.One); rows != 20 || node.Self().HostID != self.HostID {
 				t.Fatalf("round %d: node %s has %d rows", round, node.Self().HostID, rows)
@@ -38,7 +39,9 @@ func TestADroppedKeyspaceLeavesNoReplica(t *testing.T) {
 		node := c.Nodes[0]
 		create(t, node, "k", factor(1))
 		fill(t, node, "k", 0, 5, consistency.One)
-		must(t, node.UpdateSchema(t.Context(), func(old *schema.Schema) (*schema.Schema, error) { return old.WithKeyspace("k", nil), nil }))
+		must(t, node.UpdateSchema(t.Context(), func(old *schema.Schema) (*schema.Schema, error) {
+			return old.WithKeyspace("k", nil), nil
+		}))
 		create(t, node, "k", factor(1))
 		c.Settle()
 		requireRows(t, c, "k", 0)

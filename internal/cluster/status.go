@@ -189,11 +189,13 @@ func (c *Cluster) Endpoints(keyspace, tableName string, key []string) (*Endpoint
 	}
 	table := keyspaces[0].Tables[tableName]
 	if table == nil {
-		return nil, cqlerr.Invalidf("Table %s.%s does not exist%s", keyspace, tableName, cqlerr.Suggest(tableName, maps.Keys(keyspaces[0].Tables)))
+		return nil, cqlerr.Invalidf("Table %s.%s does not exist%s", keyspace, tableName,
+			cqlerr.Suggest(tableName, maps.Keys(keyspaces[0].Tables)))
 	}
 	columns := table.PartitionKey()
 	if len(key) != len(columns) {
-		return nil, cqlerr.Invalidf("The partition key of %s is %v: give one value for each, not %d", table, schema.ColumnNames(columns), len(key))
+		return nil, cqlerr.Invalidf("The partition key of %s is %v: give one value for each, not %d",
+			table, schema.ColumnNames(columns), len(key))
 	}
 	components := make([][]byte, len(key))
 	for i, column := range columns {

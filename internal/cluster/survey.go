@@ -54,7 +54,9 @@ type measurement struct {
 	at      time.Time
 }
 
-func newSurveyor(metadata *meta.Service, group *multiraft.Group, replicas *replica.Manager, t *transport.Transport, l *liveness) *surveyor {
+func newSurveyor(
+	metadata *meta.Service, group *multiraft.Group, replicas *replica.Manager, t *transport.Transport, l *liveness,
+) *surveyor {
 	s := &surveyor{meta: metadata, metaGroup: group, replicas: replicas, transport: t, liveness: l}
 	s.latest.Store(new(map[topology.NodeID]report))
 	reportService.handle(t, s.report)

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 
@@ -37,27 +38,35 @@ func (a *API) HandleCluster(c *cluster.Cluster) {
 		query := r.URL.Query()
 		return c.Endpoints(query.Get("keyspace"), query.Get("table"), query["key"])
 	})
-	a.Handle("POST /api/cluster/decommission", Superusers, removal(c, func(r *http.Request, nodes []*topology.Node, force bool) (*cluster.Loss, error) {
-		if len(nodes) > 1 {
-			return nil, cqlerr.Invalidf("Decommission one node at a time")
-		}
-		return nil, c.Decommission(r.Context(), nodes[0], force)
-	}))
-	a.Handle("POST /api/cluster/remove", Superusers, removal(c, func(r *http.Request, nodes []*topology.Node, force bool) (*cluster.Loss, error) {
-		if force {
-			return c.ForceRemove(r.Context(), nodes)
-		}
-		return nil, c.RemoveNodes(r.Context(), nodes)
-	}))
+	a.Handle("POST /api/cluster/decommission", Superusers, removal(c, startDecommission))
+	a.Handle("POST /api/cluster/remove", Superusers, removal(c, startRemoval))
+}
+
+// A starter begins to take nodes out of a cluster.
+type starter func(ctx context.Context, c *cluster.Cluster, nodes []*topology.Node, force bool) (*cluster.Loss, error)
+
+func startDecommission(ctx context.Context, c *cluster.Cluster, nodes []*topology.Node, force bool) (*cluster.Loss, error) {
+	if len(nodes) > 1 {
+		return nil, cqlerr.Invalidf("Decommission one node at a time")
+	}
+	return nil, c.Decommission(ctx, nodes[0], force)
+}
+
+func startRemoval(ctx context.Context, c *cluster.Cluster, nodes []*topology.Node, force bool) (*cluster.Loss, error) {
+	if force {
+		// Stopping halfway would leave the nodes fenced.
+		return c.ForceRemove(context.WithoutCancel(ctx), nodes)
+	}
+	return nil, c.RemoveNodes(ctx, nodes)
 }
 
 // removal starts a removal and streams its progress as lines of JSON. It goes on if the client hangs up.
-func removal(c *cluster.Cluster, start func(*http.Request, []*topology.Node, bool) (*cluster.Loss, error)) http.HandlerFunc {
+func removal(c *cluster.Cluster, start starter) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		nodes, force, err := readRemoval(c, r)
 		var loss *cluster.Loss
 		if err == nil {
-			loss, err = start(r, nodes, force)
+			loss, err = start(r.Context(), c, nodes, force)
 		}
 		if err != nil {
 			WriteError(w, err)
@@ -69,7 +78,8 @@ func removal(c *cluster.Cluster, start func(*http.Request, []*topology.Node, boo
 				_ = http.NewResponseController(w).Flush() // a client that has gone ends the request's context
 			}
 		}
-		if err := c.AwaitRemoval(r.Context(), nodes, func(p cluster.Progress) { send(RemovalUpdate{Progress: p, Loss: loss}) }); err != nil {
+		report := func(progress cluster.Progress) { send(RemovalUpdate{Progress: progress, Loss: loss}) }
+		if err := c.AwaitRemoval(r.Context(), nodes, report); err != nil {
 			send(RemovalUpdate{Error: err.Error()})
 		}
 	}

@@ -94,7 +94,8 @@ func TestDroppingAKeyspaceDropsItsTablets(t *testing.T) {
 	if layout := service.Snapshot().Topology; len(layout.Tablets)+len(layout.Keyspaces) > 0 {
 		t.Errorf("left over: %+v", layout)
 	}
-	if err := service.Commit(t.Context(), before, &meta.Change{Tablets: before.Topology.SortedTablets()}); !errors.Is(err, meta.ErrConflict) {
+	err := service.Commit(t.Context(), before, &meta.Change{Tablets: before.Topology.SortedTablets()})
+	if !errors.Is(err, meta.ErrConflict) {
 		t.Errorf("a tablet of the dropped keyspace is put back with %v", err)
 	}
 }
@@ -123,7 +124,8 @@ func TestOnlyChangesOfTheSameThingConflict(t *testing.T) {
 
 func TestANodeCannotGoWhileATabletListsIt(t *testing.T) {
 	service, _ := populated(t)
-	if err := service.Commit(t.Context(), service.Snapshot(), &meta.Change{RemovedNodes: []topology.NodeID{1}}); !errors.Is(err, meta.ErrConflict) {
+	err := service.Commit(t.Context(), service.Snapshot(), &meta.Change{RemovedNodes: []topology.NodeID{1}})
+	if !errors.Is(err, meta.ErrConflict) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -133,7 +135,8 @@ func TestAChangeThatIsProposedAgainAppliesOnce(t *testing.T) {
 		service, log := newService()
 		log.doubts = 2
 		add := func(old []byte) ([]byte, error) { return append([]byte("+"), old...), nil }
-		if snapshot, err := service.UpdateRecord(t.Context(), "count", "n", add); err != nil || string(snapshot.Record("count", "n")) != "+" {
+		snapshot, err := service.UpdateRecord(t.Context(), "count", "n", add)
+		if err != nil || string(snapshot.Record("count", "n")) != "+" {
 			t.Errorf("got %q, %v", snapshot.Record("count", "n"), err)
 		}
 		log.doubts = 1 << 30

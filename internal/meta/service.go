@@ -81,7 +81,9 @@ func (s *Service) UpdateInTurn(ctx context.Context, compute func(*Snapshot) (*Ch
 }
 
 // UpdateRecord sets a record to what compute makes of its value. For both, nil stands for no record.
-func (s *Service) UpdateRecord(ctx context.Context, kind Kind, name string, compute func(old []byte) ([]byte, error)) (*Snapshot, error) {
+func (s *Service) UpdateRecord(
+	ctx context.Context, kind Kind, name string, compute func(old []byte) ([]byte, error),
+) (*Snapshot, error) {
 	return s.UpdateInTurn(ctx, func(snapshot *Snapshot) (*Change, error) {
 		old := snapshot.Record(kind, name)
 		value, err := compute(old)
@@ -138,6 +140,7 @@ func persist(ctx context.Context, operation func(context.Context) error) error {
 func unavailable(code cqlerr.Code, outcome string, cause error) error {
 	return &cqlerr.Error{
 		Code: code, Level: consistency.Quorum, Required: 1, WriteType: "SIMPLE",
-		Message: fmt.Sprintf("Cannot reach a majority of the nodes that keep the cluster's metadata (%v).%s See `manto status`.", cause, outcome),
+		Message: fmt.Sprintf("Cannot reach a majority of the nodes that keep the cluster's metadata (%v).%s See `manto status`.",
+			cause, outcome),
 	}
 }

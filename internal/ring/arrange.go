@@ -125,6 +125,13 @@ func (g *goal) peaks(nodes []*topology.Node) map[string]float64 {
 	return peaks
 }
 
+// IsParked reports whether a node has lost its place on the grid.
+func IsParked(node *topology.Node) bool { return slices.Equal(node.Tokens, parking(node)) }
+
+func parking(node *topology.Node) []token.Token {
+	return []token.Token{token.Min + token.Token(node.ID)}
+}
+
 // changedNodes returns copies of the nodes whose tokens differ from the search's result.
 // A node that takes no replicas is parked on one token off the grid, because drivers ignore a node that has none.
 func (s *search) changedNodes(nodes []*topology.Node) []*topology.Node {
@@ -137,7 +144,7 @@ func (s *search) changedNodes(nodes []*topology.Node) []*topology.Node {
 	for _, node := range nodes {
 		next := *node
 		if next.Tokens = tokens[node.ID]; !node.TakesReplicas() {
-			next.Tokens = []token.Token{token.Min + token.Token(node.ID)}
+			next.Tokens = parking(node)
 		}
 		if !slices.Equal(next.Tokens, node.Tokens) {
 			changed = append(changed, &next)

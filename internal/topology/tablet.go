@@ -33,6 +33,11 @@ func (m Members) Has(node NodeID) bool {
 	return slices.Contains(m.Voters, node) || slices.Contains(m.Learners, node)
 }
 
+// IsOn reports whether the given nodes are the voters, and there is no other member.
+func (m Members) IsOn(nodes []NodeID) bool {
+	return len(m.Learners) == 0 && slices.Equal(m.Voters, nodes)
+}
+
 // All returns the voters and then the learners.
 func (m Members) All() []NodeID { return slices.Concat(m.Voters, m.Learners) }
 

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -93,7 +94,7 @@ func TestAnswersStayTheSameDuringSplitsAndMoves(t *testing.T) {
 	})
 	f.grow(local(2)...)
 	for _, factor := range []int{1, 3, 2} {
-		execute(t, session, fmt.Sprintf("ALTER KEYSPACE k WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}", factor))
+		execute(t, session, strings.Replace(simpleKeyspace("k", factor), "CREATE", "ALTER", 1))
 		f.settle()
 	}
 	f.grow(local(1)...)

@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -125,16 +126,20 @@ func ask[Answer any](f *fleet, args ...string) (answer Answer) {
 	return answer
 }
 
+func (f *fleet) byAddress(address netip.Addr) *proctest.Node {
+	if i := slices.IndexFunc(f.nodes, func(node *proctest.Node) bool { return node.Host == address.String() }); i >= 0 {
+		return f.nodes[i]
+	}
+	return nil
+}
+
 // leaderOf returns the node that leads the first tablet of a keyspace.
 func (f *fleet) leaderOf(keyspace string) (leader *proctest.Node) {
 	f.t.Helper()
 	f.await("there is a leader", func() error {
-		address := ask[[]cluster.TabletStatus](f, "ring", keyspace)[0].Leader.String()
-		i := slices.IndexFunc(f.nodes, func(node *proctest.Node) bool { return node.Host == address })
-		if i < 0 {
+		if leader = f.byAddress(ask[[]cluster.TabletStatus](f, "ring", keyspace)[0].Leader); leader == nil {
 			return errors.New("none")
 		}
-		leader = f.nodes[i]
 		return nil
 	})
 	return leader

@@ -6,12 +6,15 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/mantodb/manto/internal/cluster"
+	"github.com/mantodb/manto/internal/proctest"
 )
 
 var rows = flag.Int64("rows", 200_000, "rows with which the cluster grows and shrinks")
@@ -30,7 +33,8 @@ func TestGrowingAndShrinkingUnderLoad(t *testing.T) {
 	} {
 		began := time.Now()
 		step()
-		t.Logf("at rest with %d nodes and %d tablets after %v", len(f.nodes), f.settle().Tablets, time.Since(began).Round(time.Millisecond))
+		t.Logf("at rest with %d nodes and %d tablets after %v",
+			len(f.nodes), f.settle().Tablets, time.Since(began).Round(time.Millisecond))
 		load.flow(f)
 	}
 	requireItems(t, session, load.finish(t))
@@ -42,6 +46,26 @@ func TestGrowingAndShrinkingUnderLoad(t *testing.T) {
 		return nil
 	})
 	t.Logf("within %.1f%% of the mean:\n%s", 100*spreadOf(f.settle()), f.nodes[0].Manto("status"))
+	f.await("no stale copy is left on disk", func() error {
+		for _, node := range f.settle().Nodes {
+			if used := rowBytes(t, f.byAddress(node.Address)); float64(used) > 1.25*float64(node.LoadBytes)+1<<20 {
+				return fmt.Errorf("%s holds %d bytes in files of %d", node.Address, node.LoadBytes, used)
+			}
+		}
+		return nil
+	})
+}
+
+// rowBytes returns the size of the files of a node's row store.
+func rowBytes(t *testing.T, node *proctest.Node) (bytes int64) {
+	files, err := os.ReadDir(filepath.Join(node.Dir, "rows"))
+	must(t, err)
+	for _, file := range files {
+		if info, err := file.Info(); err == nil { // Compaction may just have deleted it.
+			bytes += info.Size()
+		}
+	}
+	return bytes
 }
 
 func spreadOf(status cluster.Status) (spread float64) {

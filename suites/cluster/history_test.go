@@ -158,7 +158,8 @@ func (r *recorder) step(client int) {
 // requireExactlyOnce checks that each acknowledged write was applied once, each doubtful one at most once, and no other.
 func (r *recorder) requireExactlyOnce(t *testing.T, statement string, applied []int) {
 	t.Helper()
-	t.Logf("%d acknowledged, %d in doubt, %d applied: %s", len(r.acknowledged[statement]), len(r.doubtful[statement]), len(applied), statement)
+	t.Logf("%d acknowledged, %d in doubt, %d applied: %s",
+		len(r.acknowledged[statement]), len(r.doubtful[statement]), len(applied), statement)
 	times := map[int]int{}
 	for _, serial := range applied {
 		times[serial]++
@@ -196,7 +197,8 @@ func (r *recorder) verify(t *testing.T, session *gocql.Session) {
 	r.requireExactlyOnce(t, appendToList, appended)
 	r.requireExactlyOnce(t, addToCounter, counted)
 	r.requireExactlyOnce(t, insertMark, marked)
-	if result := porcupine.CheckOperationsTimeout(registers, r.history, time.Minute); result != porcupine.Ok || len(r.history) < opsPerRegister {
+	result := porcupine.CheckOperationsTimeout(registers, r.history, time.Minute)
+	if result != porcupine.Ok || len(r.history) < opsPerRegister {
 		t.Fatalf("the history of %d requests on registers is %s", len(r.history), result)
 	}
 	t.Logf("the history of %d requests on registers is linearizable", len(r.history))

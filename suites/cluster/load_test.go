@@ -114,7 +114,11 @@ func startTraffic(t *testing.T, session *gocql.Session, first int64, read func(*
 		id := tr.next.Add(1) - 1
 		for _, request := range []func(*gocql.Session, int64) error{insert, read} {
 			began := time.Now()
-			for err := request(session, id); err != nil && t.Context().Err() == nil && time.Since(began) < time.Minute; err = request(session, id) {
+			for t.Context().Err() == nil && time.Since(began) < time.Minute {
+				err := request(session, id)
+				if err == nil {
+					break
+				}
 				tr.record(func() { tr.failures = append(tr.failures, err) })
 				time.Sleep(10 * time.Millisecond)
 			}

@@ -123,10 +123,10 @@ func TestADeadNodesReplicasAreRebuilt(t *testing.T) {
 	dead := f.nodes[3]
 	dead.Kill()
 	f.await("the dead node has no replicas", func() error {
-		if status := ask[cluster.Status](f, "status"); status.Nodes[slices.IndexFunc(status.Nodes, func(node cluster.NodeStatus) bool {
-			return node.Address.String() == dead.Host
-		})].Replicas > 0 {
-			return fmt.Errorf("%+v", status)
+		for _, node := range ask[cluster.Status](f, "status").Nodes {
+			if f.byAddress(node.Address) == dead && node.Replicas > 0 {
+				return fmt.Errorf("%+v", node)
+			}
 		}
 		return nil
 	})

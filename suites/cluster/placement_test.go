@@ -51,7 +51,8 @@ func TestIdleNodesUseNextToNoCPU(t *testing.T) {
 	for i := range 200 {
 		name := fmt.Sprint("k", i)
 		for _, statement := range []string{
-			simpleKeyspace(name, 1+i%3), "CREATE TABLE " + name + ".t (id int PRIMARY KEY)", "INSERT INTO " + name + ".t (id) VALUES (1)",
+			simpleKeyspace(name, 1+i%3), "CREATE TABLE " + name + ".t (id int PRIMARY KEY)",
+			"INSERT INTO " + name + ".t (id) VALUES (1)",
 		} {
 			_, err := conn.Exec(t.Context(), statement)
 			must(t, err)

@@ -75,7 +75,8 @@ func (c *Cluster) Prepare(datacenter, rack string) *Node {
 		Dir: "/data", Listen: address, Datacenter: datacenter, Rack: rack, Policy: c.Policy, MemoryBytes: memoryBytes,
 	}}
 	if *showLogs {
-		node.Config.Logger = slog.New(slog.NewTextHandler(c.t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})).With("at", address)
+		handler := slog.NewTextHandler(c.t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})
+		node.Config.Logger = slog.New(handler).With("at", address)
 	}
 	for _, other := range c.Running() {
 		node.Config.Join = append(node.Config.Join, other.Config.Listen.String())
@@ -112,8 +113,9 @@ func (c *Cluster) describe() string {
 	var text strings.Builder
 	for _, node := range c.Running() {
 		snapshot := node.Snapshot()
-		fmt.Fprintf(&text, "node %d, %s, error %v: metadata at %d, voters %v, leading %t, %d nodes\n", node.Self().ID, node.Self().State,
-			node.Err(), snapshot.Index, node.MetaVoters(), node.IsMetaLeader(), len(snapshot.Topology.Nodes))
+		fmt.Fprintf(&text, "node %d, %s, error %v: metadata at %d, voters %v, leading %t, %d nodes\n",
+			node.Self().ID, node.Self().State, node.Err(),
+			snapshot.Index, node.MetaVoters(), node.IsMetaLeader(), len(snapshot.Topology.Nodes))
 		for _, r := range node.Replicas.All() {
 			fmt.Fprintf(&text, "\treplica %d: %v %+v\n", r.ID(), r.Range(), r.Status())
 		}
