@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mantodb/manto/internal/replica"
+	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/tablet"
 )
@@ -17,8 +18,9 @@ const (
 	runBytes = 1 << 20
 	// restAfterFailure spaces the attempts to reach a target that is down.
 	restAfterFailure = time.Second
-	// generationPoll is how often a sender looks whether the generation that it has asked for has reached its tablet.
-	generationPoll = 5 * time.Millisecond
+	// A new view or generation reaches tablets one by one. A sender looks again every schemaPoll, for up to schemaPatience.
+	schemaPoll     = 5 * time.Millisecond
+	schemaPatience = 2 * time.Second
 )
 
 // sender works off one outbox of one replica. Two senders of one outbox, as after a change of leader, only waste effort.
@@ -54,7 +56,11 @@ func (s *sender) tend(ctx context.Context) {
 		return
 	}
 	if s.failure.Swap(&err) == nil {
-		s.logger.Warn("an outbox cannot be delivered; trying again", "tablet", s.local.ID(), "view", s.local.Tablet().Table(s.view), "error", err)
+		name := "logged batches"
+		if view := s.local.Tablet().Table(s.view); view != nil {
+			name = view.String()
+		}
+		s.logger.Warn("an outbox cannot be delivered; trying again", "tablet", s.local.ID(), "for", name, "error", err)
 	}
 	select {
 	case <-time.After(restAfterFailure):
@@ -64,7 +70,7 @@ func (s *sender) tend(ctx context.Context) {
 
 // reach takes steps until a goal is met. With trim it also removes what has been delivered.
 func (s *sender) reach(ctx context.Context, g *goal, trim bool) error {
-	for {
+	for waited := time.Duration(0); ; {
 		select {
 		case s.turn <- struct{}{}:
 		case <-ctx.Done():
@@ -72,7 +78,10 @@ func (s *sender) reach(ctx context.Context, g *goal, trim bool) error {
 		}
 		done, err := s.step(ctx, g, trim)
 		<-s.turn
-		if done || err != nil && !errors.Is(err, tablet.ErrOutboxMoved) {
+		if errors.Is(err, row.ErrUnknownTable) && waited < schemaPatience {
+			waited += schemaPoll
+			time.Sleep(schemaPoll)
+		} else if done || err != nil && !errors.Is(err, tablet.ErrOutboxMoved) {
 			return err
 		}
 	}
@@ -80,8 +89,10 @@ func (s *sender) reach(ctx context.Context, g *goal, trim bool) error {
 
 func (s *sender) step(ctx context.Context, g *goal, trim bool) (done bool, err error) {
 	o, exists := s.local.Tablet().Outboxes()[s.view]
-	if !exists {
+	if !exists && (trim || s.view == tablet.BatchLog) {
 		return true, nil
+	} else if !exists {
+		return false, row.ErrUnknownTable
 	}
 	s.delivered = max(s.delivered, o.Head)
 	if g.generation != o.Generation {
@@ -124,7 +135,7 @@ func (s *sender) rebuild(ctx context.Context) error {
 			return err
 		}
 	}
-	time.Sleep(generationPoll)
+	time.Sleep(schemaPoll)
 	return nil
 }
 
@@ -146,7 +157,7 @@ func (s *sender) send(ctx context.Context, o tablet.Outbox) error {
 		changes.Entries = changes.Entries[:len(changes.Entries)/2]
 	}
 	if errors.Is(err, ErrTooLarge) {
-		s.logger.Error("a view has left out a row that is too large to deliver", "view", backlog.View, "bytes", len(changes.Entries[0].Data))
+		s.logger.Error("a view has left out a row that is too large to deliver", "view", backlog.View.String())
 		err = nil
 	}
 	if err == nil {

@@ -181,11 +181,28 @@ func (m *machine) applyItem(item Item) {
 }
 
 func (m *machine) writeInOrder(t *table, mutation row.Mutation) {
+	if t.Engine != nil && t.Engine.Version != 0 && m.hasLaterVersion(t, mutation) {
+		return
+	}
 	// Resolving advances tablet time to this very timestamp.
 	resolved, err := m.resolve([]row.Mutation{mutation}, m.state.TimeMicros+1)
 	if m.out.Fail(err); err == nil {
 		m.store(t, resolved[0])
 	}
+}
+
+// hasLaterVersion reports whether the stored row has a greater value in the table's version column than a mutation gives it.
+func (m *machine) hasLaterVersion(t *table, mutation row.Mutation) bool {
+	column := t.ColumnByID(t.Engine.Version)
+	var cells row.Cells
+	for suffix, record := range mutation.Parts() {
+		for cells.Reset(record, row.NoTimestamp); column != nil && cells.Next(); {
+			if cells.Slot == row.SlotOf(column.ID) && m.loadRow(t, mutation.Partition(), suffix) {
+				return column.Type.Compare(m.resolver.loader.Row.Value(column.Ordinal), cells.Value) > 0
+			}
+		}
+	}
+	return false
 }
 
 // overwrite is for the tables of views, which have no partition or range tombstones.

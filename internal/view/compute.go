@@ -17,7 +17,11 @@ import (
 
 // compute keeps a view in SQL: a change is the old row leaving and the new one joining.
 func (s *Service) compute(ctx context.Context, changes delivery.Changes) error {
-	program, err := s.compiler.Compile(s.cluster.Schema(), changes.Base, changes.View)
+	current := s.cluster.Schema()
+	if target := changes.View.View.Query.Target; target != nil && uint32(target.ID) <= current.LastID && current.Resolve(*target) == nil {
+		return nil // The target has gone with its keyspace.
+	}
+	program, err := s.compiler.Compile(current, changes.Base, changes.View)
 	if err != nil {
 		return err
 	}

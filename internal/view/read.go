@@ -2,8 +2,8 @@ package view
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mantodb/manto/internal/consistency"
@@ -19,19 +19,52 @@ const MaxWait = 8 * time.Second
 type feeders struct {
 	schema *schema.Schema
 	views  map[schema.TableID][]*schema.Table
+	gates  map[schema.TableID]*gate
+}
+
+// gate lets the reads of one table share their flushes: a flush serves every read that came before it began.
+type gate struct {
+	// turn is held for a flush, and guards succeeded, the number of the last one that did.
+	turn      chan struct{}
+	begun     atomic.Uint64
+	succeeded uint64
+}
+
+func (g *gate) pass(ctx context.Context, flush func() error) error {
+	earlier := g.begun.Load()
+	select {
+	case g.turn <- struct{}{}:
+		defer func() { <-g.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if g.succeeded > earlier {
+		return nil
+	}
+	number := g.begun.Add(1)
+	err := flush()
+	if err == nil {
+		g.succeeded = number
+	}
+	return err
 }
 
 // feedersOf returns the views whose outboxes a read of a table must wait for, those furthest upstream first.
 func (s *Service) feedersOf(table *schema.Table) []*schema.Table {
+	return s.currentFeeders().views[table.ID]
+}
+
+func (s *Service) currentFeeders() *feeders {
 	current, cached := s.cluster.Schema(), s.feeders.Load()
 	if cached == nil || cached.schema != current {
-		cached = &feeders{current, current.Feeders()}
+		cached = &feeders{current, current.Feeders(), map[schema.TableID]*gate{}}
 		for id, views := range cached.views {
 			cached.views[id] = slices.DeleteFunc(views, func(view *schema.Table) bool { return current.BaseOf(view).IsStream() })
+			cached.gates[id] = &gate{turn: make(chan struct{}, 1)}
 		}
 		s.feeders.Store(cached)
 	}
-	return cached.views[table.ID]
+	return cached
 }
 
 // Read implements row.Reader. A view, or a table that views write to, shows every write that was committed before the call.
@@ -55,25 +88,29 @@ func (s *Service) Read(ctx context.Context, read *row.Read, level consistency.Le
 // Await returns once a table reflects every write that was committed, before the call, to the tables that it derives from.
 // It returns at once for a table that no view writes to.
 func (s *Service) Await(ctx context.Context, table *schema.Table) error {
-	views := s.feedersOf(table)
+	feeders := s.currentFeeders()
+	views := feeders.views[table.ID]
 	if len(views) == 0 {
 		return nil
 	}
 	waiting, cancel := context.WithTimeout(ctx, MaxWait)
 	defer cancel()
-	for _, view := range views {
-		err := s.Flush(waiting, view)
-		if err != nil && waiting.Err() != nil && ctx.Err() == nil || cqlerr.Is(err, cqlerr.WriteTimeout) || errors.Is(err, row.ErrUnknownTable) {
-			return &cqlerr.Error{
-				Code: cqlerr.ReadTimeout, Level: consistency.Quorum, Required: 1,
-				Message: "Operation timed out - materialized view " + view.String() + " is still being built or has fallen behind. " +
-					"system_views.view_backlog shows its progress on each node",
+	err := feeders.gates[table.ID].pass(waiting, func() error {
+		for _, view := range views {
+			if err := s.Flush(waiting, view); err != nil {
+				return err
 			}
-		} else if err != nil {
-			return err
+		}
+		return nil
+	})
+	if err != nil && waiting.Err() != nil && ctx.Err() == nil || cqlerr.Is(err, cqlerr.WriteTimeout) {
+		return &cqlerr.Error{
+			Code: cqlerr.ReadTimeout, Level: consistency.Quorum, Required: 1,
+			Message: "Operation timed out - " + table.String() + " is still being built from its base table, or has fallen behind it. " +
+				"system_views.view_backlog shows the progress on each node",
 		}
 	}
-	return nil
+	return err
 }
 
 // Truncate implements row.Writer. It refuses to take totals away from under a view that would go on subtracting from them.
