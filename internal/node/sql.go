@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/mantodb/manto/internal/auth"
+	"github.com/mantodb/manto/internal/clickhouse"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/pgserver"
 	"github.com/mantodb/manto/internal/sql/session"
@@ -13,6 +14,7 @@ import (
 func (n *Node) openSQL(context.Context) error {
 	n.analytics = analytics.New(analytics.Config{
 		Dir: filepath.Join(n.config.Data, "sql"), MemoryBytes: n.memory.worker, Cluster: n.cluster, Reader: n.system, Logger: n.logger,
+		Macro: clickhouse.Macro,
 	})
 	n.onClose(n.analytics.Close)
 	n.analytics.RegisterTables(n.system)

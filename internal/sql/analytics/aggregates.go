@@ -63,13 +63,7 @@ func meansOtherInSQL(aggregate query.Aggregate) bool {
 }
 
 func (s *tableAggregates) isWorthwhile() bool {
-	var size int64
-	for _, replica := range s.engine.config.Cluster.Replicas.All() {
-		if replica.Keyspace() == s.table.KeyspaceID {
-			size += replica.Tablet().TableSize(s.table.ID)
-		}
-	}
-	return size >= smallTableBytes || s.engine.copies.Has(s.table)
+	return s.engine.copies.Has(s.table) || s.engine.copies.DiskBytes(s.table) >= smallTableBytes
 }
 
 func (s *tableAggregates) Execute(ctx context.Context, req *statement.Request, out *statement.Result) error {

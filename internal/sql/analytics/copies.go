@@ -13,6 +13,7 @@ import (
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/columns"
 	"github.com/mantodb/manto/internal/sql/plan"
+	"github.com/mantodb/manto/internal/token"
 )
 
 const (
@@ -59,19 +60,17 @@ func (x *execution) freshCopy(ctx context.Context, reference *plan.Reference, to
 
 // awaitCommitted waits until this node's replicas have what a read of some tokens must see.
 func (x *execution) awaitCommitted(ctx context.Context, table *schema.Table, tokens columns.Ranges) error {
+	// It is the reader that waits for any view that feeds the table. One token is enough for that.
+	probe := &row.Read{Table: table, Range: token.Range{Start: tokens[0].End - 1, End: tokens[0].End}, Columns: []int{}, Limit: 1, Now: x.now}
+	if err := x.config.Reader.Read(ctx, probe, x.level, func(*row.Row) bool { return false }); err != nil {
+		return err
+	}
 	coordinator := x.config.Cluster.Coordinator
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBarriers)
 	for _, whole := range tokens {
 		for _, span := range coordinator.Spans(table.KeyspaceID, whole) {
-			group.Go(func() (err error) {
-				if table.View != nil {
-					// It is the reader that waits for a view to catch up with its base table.
-					read := &row.Read{Table: table, Range: span.Range, Columns: []int{}, Limit: 1, Now: x.now}
-					err = x.config.Reader.Read(ctx, read, x.level, func(*row.Row) bool { return false })
-				}
-				return cmp.Or(err, coordinator.Barrier(ctx, table.KeyspaceID, span.Range, x.level))
-			})
+			group.Go(func() error { return coordinator.Barrier(ctx, table.KeyspaceID, span.Range, x.level) })
 		}
 	}
 	return group.Wait()

@@ -27,7 +27,7 @@ type cqlStatement struct {
 }
 
 // PlanCQL plans a SELECT that CQL cannot run, or EXPLAIN [ANALYZE] of any SELECT. Its columns have Cassandra's names and types.
-// base supplies the hooks of its session, and may be zero.
+// base supplies the hooks of its session, but for Authorize, and may be zero.
 func (e *Engine) PlanCQL(ctx context.Context, text string, scope statement.Scope, base Session) (statement.Statement, error) {
 	if base.Schema = scope.Schema; scope.Keyspace != "" {
 		base.SearchPath = []string{scope.Keyspace}
@@ -160,6 +160,18 @@ func (s *cqlStatement) Execute(ctx context.Context, req *statement.Request, out 
 func (e *Engine) forRequest(query Query, dialect plan.Dialect, req *statement.Request) *execution {
 	session := *query.Session
 	query.Session, session.Consistency, session.Role = &session, req.Consistency, req.Role
+	if allowed := req.Allowed; allowed != nil {
+		// A view may read other tables now than when the statement was prepared.
+		session.Authorize = func(relation *Relation) error {
+			for _, need := range Needs(relation) {
+				if !allowed(need) {
+					return cqlerr.New(cqlerr.Unauthorized, "User %s has no %s permission on <table %s.%s> or any of its parents",
+						session.Role, need.Permission, need.Keyspace, need.Table)
+				}
+			}
+			return nil
+		}
+	}
 	x := e.newExecution(&query, dialect, nil)
 	for _, value := range req.Values {
 		x.values = append(x.values, slices.Clone(value))

@@ -18,6 +18,7 @@ import (
 	"github.com/mantodb/manto/internal/cluster"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/row"
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/columns"
 	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/plan"
@@ -60,6 +61,9 @@ type Config struct {
 	Cluster *cluster.Cluster
 	// Reader serves every table of a session's schema, system tables too.
 	Reader row.Reader
+	// Keyless and Macro are those of plan.Extensions.
+	Keyless func(*schema.Table) *Relation
+	Macro   func(name string, arguments int) string
 	// Clock is time.Now if nil.
 	Clock  func() time.Time
 	Logger *slog.Logger

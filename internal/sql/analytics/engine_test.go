@@ -118,6 +118,8 @@ func killing(t *testing.T, n *node) {
 		t.Errorf("the query ended with %v", err)
 	}
 	expect(t, n.rows("SELECT 1"), "1")
+	n.check(syscall.Kill(n.engine.WorkerProcessID(), syscall.SIGKILL))
+	expect(t, n.rows("SELECT 2"), "2")
 }
 
 func widening(t *testing.T, n *node) {

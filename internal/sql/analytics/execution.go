@@ -132,6 +132,7 @@ func (x *execution) bind(ctx context.Context, types []*cqltype.Type, values [][]
 	}
 	return plan.Bind(ctx, statement, plan.Options{
 		Session: x.query.Session, Dialect: x.dialect, Now: x.now, Types: types, Values: values, Parse: x.Parse,
+		Extensions: plan.Extensions{Keyless: x.config.Keyless, Macro: x.config.Macro},
 	})
 }
 

@@ -75,6 +75,9 @@ func (x *execution) readReplicas(ctx context.Context, p *plan.Plan, r *route, in
 			break
 		}
 	}
+	if len(g.fragment.Conditions) == 0 && g.fragment.Limit < 0 && !g.fragment.IsAggregated() {
+		r.input.Completed = func(rows int64) { x.sizes.put(tableKey(r.reference), rows, 1) }
+	}
 	r.gather, r.input.Scan, r.input.Parallelism = g, g.scan, len(shares)
 	return nil
 }

@@ -61,6 +61,9 @@ func (c *cache[T]) get(key string) (T, bool) {
 }
 
 func (c *cache[T]) put(key string, value T, size int) {
+	if size > c.capacity {
+		return
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if _, replaces := c.entries[key]; !replaces {

@@ -21,6 +21,7 @@ import (
 const (
 	guessedTableRows  = 100_000
 	guessedLookupRows = 10
+	guessedRowBytes   = 64
 )
 
 // route is where the rows of one reference come from.
@@ -109,7 +110,9 @@ func (x *execution) shares(table *schema.Table, tokens token.Range) map[topology
 
 func (x *execution) addInput(p *plan.Plan, r *route, index int) {
 	size, known := x.sizes.get(tableKey(r.reference))
-	if !known {
+	if r.isStored() && !r.access.IsLookup() {
+		size = max(size, x.copies.DiskBytes(r.reference.Table)/guessedRowBytes, guessedLookupRows)
+	} else if !known {
 		size = guessedTableRows
 	}
 	r.input = &supervisor.Input{Input: ipc.Input{Columns: p.ReadInput(r.reference, index, x.knownShapes(r.reference)), EstimatedRows: uint64(size)}}

@@ -13,7 +13,7 @@ import (
 	"github.com/mantodb/manto/internal/token"
 )
 
-// Between the two steps of a split, some tokens are in neither half.
+// Between the two steps of a split, some tokens are in neither half. A follower also takes a moment to learn of a new table.
 const (
 	splitPause    = 10 * time.Millisecond
 	splitAttempts = 100
@@ -33,6 +33,21 @@ func (r replicas) held(keyspace schema.KeyspaceID) Ranges {
 	return Union(ranges...)
 }
 
+// DiskBytes estimates the size of a table's rows on disk, in one replica of each tablet, from those that the node has.
+func (m *Manager) DiskBytes(table *schema.Table) int64 {
+	var size int64
+	var ranges Ranges
+	for _, local := range m.config.Cluster.Replicas.All() {
+		if local.Keyspace() == table.KeyspaceID {
+			size, ranges = size+local.Tablet().TableSize(table.ID), append(ranges, local.Range())
+		}
+	}
+	if size == 0 {
+		return 0
+	}
+	return int64(float64(size) / ranges.Fraction())
+}
+
 // read reads what the replicas have applied, and no pending write. It fails for tokens that the node does not have.
 func (r replicas) read(ctx context.Context, read row.Read, visit func(*row.Row) bool) error {
 	left, wanted, attempts := read.Tokens(), true, 0
@@ -48,7 +63,7 @@ func (r replicas) read(ctx context.Context, read row.Read, visit func(*row.Row) 
 		}
 		if attempts++; err == nil {
 			left.Start, attempts = read.Range.End, 0
-		} else if !errors.Is(err, tablet.ErrWrongRange) || attempts == splitAttempts || ctx.Err() != nil {
+		} else if !errors.Is(err, tablet.ErrWrongRange) && !errors.Is(err, row.ErrUnknownTable) || attempts == splitAttempts || ctx.Err() != nil {
 			return err
 		} else {
 			time.Sleep(splitPause)

@@ -214,10 +214,7 @@ func (p *Plan) resolve(ctx context.Context, keyspace, name string, searchPath []
 			relation = &Relation{Keyspace: candidate, Name: name, Table: table}
 		}
 		if relation != nil {
-			if p.Relations = append(p.Relations, relation); session.Authorize != nil {
-				err = session.Authorize(relation)
-			}
-			return relation, err
+			return p.admit(relation)
 		}
 		if scope.Keyspace == "" && session.Schema.Keyspaces[candidate] != nil {
 			scope.Keyspace = candidate
@@ -227,4 +224,19 @@ func (p *Plan) resolve(ctx context.Context, keyspace, name string, searchPath []
 	refusal := *cqlerr.From(err)
 	refusal.SQLState = "42P01"
 	return nil, &refusal
+}
+
+// admit authorizes a relation, and returns what is to be read for it.
+func (p *Plan) admit(relation *Relation) (*Relation, error) {
+	if p.Relations = append(p.Relations, relation); p.options.Session.Authorize != nil {
+		if err := p.options.Session.Authorize(relation); err != nil {
+			return nil, err
+		}
+	}
+	if relation.Table == nil || relation.Table.PartitionKeySize > 0 {
+		return relation, nil
+	} else if p.options.Keyless == nil {
+		return nil, cqlerr.Statef("42809", "%s stores no rows", relation.Table)
+	}
+	return p.options.Keyless(relation.Table), nil
 }

@@ -13,8 +13,13 @@ import (
 	"github.com/mantodb/manto/internal/sql/tree"
 )
 
-// MaxMarkers is the most that either protocol can bind.
-const MaxMarkers = 65535
+const (
+	// MaxMarkers is the most that either protocol can bind.
+	MaxMarkers = 65535
+	// A value counts toward MaxNodes by its size, before it is written out.
+	bytesPerPart    = 64
+	bytesPerElement = 4
+)
 
 // replaceMarkers writes each value into the tree as a literal. DuckDB can then fold it, and a filter or a fragment needs nothing
 // but its tree.
@@ -34,7 +39,15 @@ func (p *Plan) replaceMarkers(statement tree.Node, allowed bool) error {
 		if p.options.Types == nil {
 			return nil
 		}
-		value, err := literal(p.options.Values[number-1], p.options.Types[number-1])
+		t, encoded := p.options.Types[number-1], p.options.Values[number-1]
+		parts := len(encoded) / bytesPerPart
+		if len(t.Elems) > 0 {
+			parts = len(encoded) / bytesPerElement
+		}
+		if err := p.spend(parts); err != nil {
+			return err
+		}
+		value, err := literal(encoded, t)
 		n.Replace(value)
 		return err
 	})

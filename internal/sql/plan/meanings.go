@@ -22,14 +22,11 @@ func (p *Plan) expand(ctx context.Context, statement tree.Node, depth int) error
 			return err
 		}
 	}
-	if session.Macro == nil {
-		return nil
-	}
 	return statement.Rewrite(func(call tree.Node) error {
 		if call.Class() != "FUNCTION" {
 			return nil
 		}
-		text := session.Macro(call.Name(), len(call.Arguments()))
+		text := p.macro(call)
 		if text == "" {
 			return nil
 		} else if depth == MaxExpansionDepth {
@@ -44,6 +41,15 @@ func (p *Plan) expand(ctx context.Context, statement tree.Node, depth int) error
 		}
 		return p.substitute(call, body.Child("node").Children("select_list")[0])
 	})
+}
+
+func (p *Plan) macro(call tree.Node) (text string) {
+	for _, find := range []func(string, int) string{p.options.Session.Macro, p.options.Macro} {
+		if text == "" && find != nil {
+			text = find(call.Name(), len(call.Arguments()))
+		}
+	}
+	return text
 }
 
 func (p *Plan) substitute(call, body tree.Node) error {
@@ -87,6 +93,10 @@ func (p *Plan) rewriteCall(n tree.Node) {
 		if kind, pattern := arguments[1].Literal(); kind != "STRING" || strings.Contains(pattern, `\`) {
 			n.Replace(tree.Call(likeWithEscape[name], arguments[0], arguments[1], tree.String(`\`)))
 		}
+	case name == "totimestamp" && len(arguments) == 1:
+		n.Replace(tree.Cast(arguments[0], "TIMESTAMPTZ"))
+	case name == "todate" && len(arguments) == 1:
+		n.Replace(tree.Cast(tree.Cast(arguments[0], "TIMESTAMPTZ"), "DATE"))
 	case name == "date_part" && len(arguments) == 2:
 		if _, part := arguments[0].Literal(); strings.TrimSuffix(strings.ToLower(part), "s") == "second" {
 			micros := tree.Call("date_part", tree.String("microsecond"), arguments[1])

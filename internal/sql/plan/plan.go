@@ -12,6 +12,7 @@ import (
 
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 	"github.com/mantodb/manto/internal/sql/tree"
 )
@@ -19,7 +20,7 @@ import (
 // Limits of one query, with its views and macros written out.
 const (
 	MaxExpansionDepth = 32
-	MaxNodes          = 2_000_000
+	MaxNodes          = 1_000_000
 	MaxReferences     = 1000
 )
 
@@ -34,6 +35,14 @@ const (
 	Internal
 )
 
+// Extensions are what a node adds to every session. Either may be nil.
+type Extensions struct {
+	// Keyless returns the View or Source that stands for a table without a primary key, which stores no rows.
+	Keyless func(*schema.Table) *Relation
+	// Macro is asked after Session.Macro.
+	Macro func(name string, arguments int) string
+}
+
 // Options are what a tree is bound against.
 type Options struct {
 	Session *Session
@@ -43,6 +52,7 @@ type Options struct {
 	// Types and Values take the place of the markers. If Types is nil, the markers stay.
 	Types  []*cqltype.Type
 	Values [][]byte
+	Extensions
 	// Parse returns a tree that the caller may change.
 	Parse func(ctx context.Context, sql string) (tree.Node, error)
 }
@@ -60,9 +70,11 @@ type Plan struct {
 	// scopes has an entry for each SELECT, inner ones first.
 	scopes []*scope
 	// top is nil if the statement is a set operation.
-	top   *scope
-	nodes int
-	ctes  int
+	top *scope
+	// multiplies says that the statement has a product in it.
+	multiplies bool
+	nodes      int
+	ctes       int
 }
 
 // Bind takes over a statement's tree.
@@ -81,6 +93,7 @@ func Bind(ctx context.Context, statement tree.Node, options Options) (*Plan, err
 	}
 	statement.Walk(func(n tree.Node) bool {
 		delete(n, resolvedKey)
+		p.multiplies = p.multiplies || n.Text("function_name") == "*" || n.Text("function_name") == "multiply"
 		return true
 	})
 	for _, s := range p.scopes {

@@ -85,12 +85,11 @@ func within(column tree.Node, ranges []token.Range) tree.Node {
 }
 
 func (p *Plan) read(r *Reference, from tree.Node, stored []string, where tree.Node) {
-	// A product of narrow decimals stays narrow in DuckDB, and may overflow.
-	multiplies := p.Statement.Any(func(n tree.Node) bool { return n.Name() == "*" || n.Name() == "multiply" })
 	list := make([]tree.Node, len(stored))
 	for i, name := range stored {
 		list[i] = tree.Column(name)
-		if multiplies && r.Columns[i].Type.Kind == cqltype.KindDecimal && r.shapes[i].Width() == sqltype.NarrowWidth && !r.verbatim[i] {
+		// A product of narrow decimals stays narrow in DuckDB, and may overflow.
+		if p.multiplies && r.Columns[i].Type.Kind == cqltype.KindDecimal && r.shapes[i].Width() == sqltype.NarrowWidth && !r.verbatim[i] {
 			list[i] = tree.CastTo(list[i], decimalType(sqltype.MaxWidth, r.shapes[i].Scale))
 		}
 		list[i].As(r.names[i])

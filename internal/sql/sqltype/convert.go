@@ -58,6 +58,8 @@ func Convert(value []byte, from, to *cqltype.Type, zone *time.Location) ([]byte,
 		return convertNumber(value, from, to)
 	case isInstant(from) && isInstant(to):
 		return convertInstant(value, from, to, zone)
+	case from.Kind == cqltype.KindTimeUUID && isInstant(to):
+		return Convert(cqltype.EncodeBigint((cqltype.TimeUUIDTicks(value)-cqltype.UUIDEpochTicks)/10), TimestampTZ, to, zone)
 	case isUUID(from) && isUUID(to):
 		return value, to.Validate(value)
 	case len(from.Elems) > 0 && len(to.Elems) > 0:

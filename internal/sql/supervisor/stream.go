@@ -39,14 +39,25 @@ func (s *Supervisor) Start(ctx context.Context, request ipc.Request, inputs ...*
 	for _, input := range inputs {
 		request.Inputs = append(request.Inputs, input.Input)
 	}
+	stream, err := s.send(ctx, request, inputs)
+	if _, died := errors.AsType[stopped](err); died && request.Operation != ipc.Update {
+		// A worker that was killed a moment ago still takes requests. This one has done nothing yet, so it goes to the next.
+		return s.send(ctx, request, inputs)
+	}
+	return stream, err
+}
+
+func (s *Supervisor) send(ctx context.Context, request ipc.Request, inputs []*Input) (_ *Stream, err error) {
 	stream := &Stream{supervisor: s, id: request.ID, inputs: inputs}
-	if err := stream.connect(); err != nil {
+	if stream.process, err = s.running(); err != nil {
 		return nil, err
 	}
 	stream.ctx, stream.cancel = context.WithCancelCause(ctx)
-	context.AfterFunc(stream.ctx, stream.conn.Close)
 	s.streams.Store(stream.id, stream)
-	err := stream.conn.Send(request)
+	if stream.conn, err = stream.process.link.Open(); err == nil {
+		context.AfterFunc(stream.ctx, stream.conn.Close)
+		err = stream.conn.Send(request)
+	}
 	if err == nil {
 		err = stream.conn.Receive(&stream.Reply)
 	}
@@ -55,20 +66,6 @@ func (s *Supervisor) Start(ctx context.Context, request ipc.Request, inputs ...*
 		return nil, stream.explain(err)
 	}
 	return stream, nil
-}
-
-// connect tries a second worker if the first turns out to have died already.
-func (s *Stream) connect() (err error) {
-	for range 2 {
-		if s.process, err = s.supervisor.running(); err != nil {
-			return err
-		}
-		if s.conn, err = s.process.link.Open(); !errors.Is(err, ipc.ErrClosed) {
-			return err
-		}
-		s.process.kill()
-	}
-	return context.Cause(s.process.alive)
 }
 
 // Call makes a request that returns no rows.

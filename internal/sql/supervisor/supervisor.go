@@ -140,11 +140,16 @@ func (s *Supervisor) explainExit(status error, lastWords string) error {
 	if exit, _ := errors.AsType[*exec.ExitError](status); lastWords == "" || exit == nil || !exit.Exited() {
 		lastWords = fmt.Sprint(status)
 	}
-	return &cqlerr.Error{
+	return stopped{&cqlerr.Error{
 		Code: cqlerr.Server, SQLState: "58000",
 		Message: fmt.Sprintf("The SQL worker stopped during this query (%s). No data is lost, and the next query starts another", lastWords),
-	}
+	}}
 }
+
+// stopped is the error of the requests of a worker that has died.
+type stopped struct{ error }
+
+func (s stopped) Unwrap() error { return s.error }
 
 // kill returns when the process has ended.
 func (p *process) kill() {

@@ -47,7 +47,8 @@ func RegisterTypes(conn duckdb.Connection) error {
 			return fmt.Errorf("DuckDB refused the type %s", t)
 		}
 	}
-	if !registerCast(conn, cqltype.TimeUUID, cqltype.UUID, nearCost) || !registerCast(conn, cqltype.UUID, cqltype.TimeUUID, nearCost) {
+	if !registerCast(conn, cqltype.TimeUUID, cqltype.UUID, nearCost) || !registerCast(conn, cqltype.UUID, cqltype.TimeUUID, nearCost) ||
+		!registerCast(conn, cqltype.TimeUUID, sqltype.TimestampTZ, explicitOnly) {
 		return fmt.Errorf("DuckDB refused the casts of %s", cqltype.TimeUUID)
 	}
 	return nil
@@ -79,7 +80,7 @@ func mantoCast(info unsafe.Pointer, count C.uint64_t, input, output unsafe.Point
 	from, to := TypeOfVector(source), TypeOfVector(target)
 	reader, values, succeeded := NewReader(int(count), source), make([][]byte, count), true
 	for row := range values {
-		if values[row] = reader.Value(0, row); !from.IsString() && !to.IsString() {
+		if values[row] = reader.Value(0, row); from.Kind == cqltype.KindUUID {
 			// Any uuid can be compared with a timeuuid, so its version is not checked.
 			continue
 		}

@@ -9,6 +9,8 @@ import (
 	"github.com/mantodb/manto/internal/cqlerr"
 )
 
+const internalError = "XX000"
+
 var errNotUTF8 = cqlerr.Statef("22021", "the statement is not valid UTF-8")
 
 // states gives the SQLSTATE of DuckDB's errors. The first entry whose kind and phrase both match applies.
@@ -35,7 +37,7 @@ var states = []struct{ kind, phrase, state string }{
 	{"Permission", "", "42501"},
 	{"Not implemented", "", "0A000"},
 	{"INTERRUPT", "", "57014"},
-	{"INTERNAL", "", "XX000"},
+	{"INTERNAL", "", internalError},
 }
 
 // unhelpful matches what a client cannot use: the rewritten statement, stack traces, and advice to change locked settings.

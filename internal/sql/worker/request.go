@@ -14,6 +14,9 @@ import (
 	"github.com/mantodb/manto/internal/sql/vector"
 )
 
+// maxTreeBytes bounds the JSON of a statement, which takes several times as much of the node's memory.
+const maxTreeBytes = 16 << 20
+
 func (w *worker) serve(conn *ipc.Conn) {
 	s, err := w.connect()
 	if err != nil {
@@ -25,7 +28,9 @@ func (w *worker) serve(conn *ipc.Conn) {
 		defer s.interruptOnClose(conn)()
 		err = s.answer(conn)
 	}
-	conn.Finish(err)
+	if conn.Finish(err); err != nil && cqlerr.From(err).State() == internalError {
+		_ = s.execute("SELECT 1") // If DuckDB has given up, this ends the worker, and the next query need not fail too.
+	}
 }
 
 func (s *session) answer(conn *ipc.Conn) (err error) {
@@ -56,6 +61,9 @@ func (s *session) parse() (json.RawMessage, error) {
 	encoded, err := s.call("SELECT json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true)", s.request.SQL)
 	if err != nil {
 		return nil, err
+	}
+	if len(encoded) > maxTreeBytes {
+		return nil, cqlerr.Statef("54001", "the query has too many parts: about 100,000 values or names is the limit")
 	}
 	var parsed struct {
 		Statements []json.RawMessage `json:"statements"`
