@@ -46,7 +46,7 @@ func (m *Manager) Policy(table *schema.Table) Policy {
 
 // SetPolicy returns when every node that is up has built its copy, or dropped it. The others do so when they come back.
 func (m *Manager) SetPolicy(ctx context.Context, table *schema.Table, policy Policy) error {
-	if table.System || table.PartitionKeySize == 0 {
+	if table.System || table.IsStream() {
 		return cqlerr.Statef("42809", "%s stores no rows, so it has no column copy", table)
 	}
 	c := m.config.Cluster

@@ -233,7 +233,7 @@ func (p *Plan) admit(relation *Relation) (*Relation, error) {
 			return nil, err
 		}
 	}
-	if relation.Table == nil || relation.Table.PartitionKeySize > 0 {
+	if relation.Table == nil || !relation.Table.IsStream() {
 		return relation, nil
 	} else if p.options.Keyless == nil {
 		return nil, cqlerr.Statef("42809", "%s stores no rows", relation.Table)

@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ func (p *Plan) replaceMarkers(statement tree.Node, allowed bool) error {
 	})
 }
 
-// hintMarkers gives a marker the name and type of the column that it is compared with.
+// hintMarkers gives a marker the name and type of the column that it is compared or computed with.
 func (p *Plan) hintMarkers(s *scope) {
 	hint := func(marker tree.Node, name string, t *cqltype.Type) {
 		if number, _ := strconv.Atoi(marker.Text("identifier")); marker.Class() == "PARAMETER" && p.Markers[number-1].Type == nil {
@@ -61,24 +62,40 @@ func (p *Plan) hintMarkers(s *scope) {
 		}
 	}
 	s.walk(func(n tree.Node) bool {
-		if n.Class() == "COMPARISON" || n.Class() == "BETWEEN" || n.Type() == "COMPARE_IN" || n.Type() == "COMPARE_NOT_IN" {
-			operands := operandsOf(n)
+		operands := comparedIn(n)
+		if i := slices.IndexFunc(operands, func(operand tree.Node) bool { return s.find(operand).reference != nil }); i >= 0 {
+			column := s.find(operands[i])
 			for _, operand := range operands {
-				if column := s.find(operand); column.reference != nil {
-					for _, other := range operands {
-						hint(other, exactName(column.name), column.columnType())
-					}
-				}
+				hint(operand, exactName(column.name), column.columnType())
 			}
-		} else if element, list := membership(n); s.find(element).reference != nil {
+		}
+		if element, list := membership(n); s.find(element).reference != nil {
 			column := s.find(element)
 			hint(list, "in("+exactName(column.name)+")", cqltype.ListOf(column.columnType()))
+		}
+		if operands := n.Arguments(); len(operands) == 2 && slices.Contains([]string{"+", "-", "*", "/", "%"}, n.Name()) {
+			hint(operands[0], "", s.partnerType(operands[1]))
+			hint(operands[1], "", s.partnerType(operands[0]))
 		}
 		return true
 	})
 	if p.options.Dialect == CQL {
 		hint(modifier(s.query, "LIMIT_MODIFIER").Child("limit"), "[limit]", cqltype.Int)
 	}
+}
+
+// partnerType returns the type that goes with an operand of arithmetic, or nil.
+func (s *scope) partnerType(operand tree.Node) *cqltype.Type {
+	switch column := s.find(operand); {
+	case column.is(cqltype.KindTimestamp):
+		return cqltype.Duration
+	case column.is(cqltype.KindDate):
+		return cqltype.Int
+	case column.reference != nil && column.columnType().IsNumeric():
+		return column.columnType()
+	}
+	kind, _ := operand.Literal()
+	return map[string]*cqltype.Type{"INTEGER": cqltype.Int, "NUMERIC": cqltype.Decimal}[kind]
 }
 
 var typeNames = map[cqltype.Kind]string{

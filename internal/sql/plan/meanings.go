@@ -95,8 +95,6 @@ func (p *Plan) rewriteCall(n tree.Node) {
 		}
 	case name == "totimestamp" && len(arguments) == 1:
 		n.Replace(tree.Cast(arguments[0], "TIMESTAMPTZ"))
-	case name == "todate" && len(arguments) == 1:
-		n.Replace(tree.Cast(tree.Cast(arguments[0], "TIMESTAMPTZ"), "DATE"))
 	case name == "date_part" && len(arguments) == 2:
 		if _, part := arguments[0].Literal(); strings.TrimSuffix(strings.ToLower(part), "s") == "second" {
 			micros := tree.Call("date_part", tree.String("microsecond"), arguments[1])

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqltype"
@@ -48,20 +49,18 @@ func (s *scope) adjustColumns() {
 			n["column_names"] = tree.List(append(path[:len(path)-1], found.name)...)
 		}
 		// DuckDB would round '1.55' to the column's scale before comparing.
-		if n.Class() == "COMPARISON" || n.Class() == "BETWEEN" || n.Type() == "COMPARE_IN" || n.Type() == "COMPARE_NOT_IN" {
-			operands := operandsOf(n)
-			for _, operand := range operands {
-				if s.find(operand).is(cqltype.KindDecimal) {
-					unquoteNumbers(operands)
-				}
-			}
+		if operands := comparedIn(n); slices.ContainsFunc(operands, func(operand tree.Node) bool { return s.find(operand).is(cqltype.KindDecimal) }) {
+			unquoteNumbers(operands)
 		}
 		return true
 	})
 }
 
-func operandsOf(n tree.Node) (operands []tree.Node) {
-	n.Each(func(operand tree.Node) { operands = append(operands, operand) })
+// comparedIn returns the operands of a comparison, BETWEEN or IN.
+func comparedIn(n tree.Node) (operands []tree.Node) {
+	if n.Class() == "COMPARISON" || n.Class() == "BETWEEN" || n.Type() == "COMPARE_IN" || n.Type() == "COMPARE_NOT_IN" {
+		n.Each(func(operand tree.Node) { operands = append(operands, operand) })
+	}
 	return operands
 }
 
