@@ -87,6 +87,9 @@ func (s *server) start(r *request, completion multiraft.Completion) error {
 	case local == nil:
 		return errNoReplica
 	case r.kind == proposeRequest:
+		if err := s.replicas.CheckSpace(); err != nil && local.IsLeader() {
+			return err
+		}
 		return local.Submit(r.body, completion)
 	case s.blocking.Load() >= maxBlockingRequests:
 		return errBusy

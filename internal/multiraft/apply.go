@@ -2,7 +2,6 @@ package multiraft
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -24,9 +23,7 @@ func (g *Group) runApplier() {
 		for more := true; more; {
 			var err error
 			if more, err = g.applyNext(&scratch); err != nil {
-				if !errors.Is(err, ErrStopped) {
-					g.host.Fail(fmt.Errorf("group %d: applying entry %d: %w", g.id, scratch.Index, err))
-				}
+				g.host.Fail(fmt.Errorf("group %d: applying entry %d: %w", g.id, scratch.Index, err))
 				return
 			}
 		}
@@ -141,5 +138,5 @@ func (g *Group) Fork(child topology.TabletID) error {
 	if err := g.host.storage(child).found(g.members.Load()); err != nil {
 		return err
 	}
-	return g.host.log.Sync()
+	return g.host.Sync()
 }

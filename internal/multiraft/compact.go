@@ -1,7 +1,9 @@
 package multiraft
 
 import (
+	"errors"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/mantodb/manto/internal/raftlog"
@@ -34,7 +36,7 @@ func (h *Host) runCompactions() {
 		case <-h.ctx.Done():
 			return
 		}
-		if err := h.compact(); err != nil {
+		if err := h.compact(); err != nil && !errors.Is(err, syscall.ENOSPC) {
 			h.Fail(err)
 			return
 		}

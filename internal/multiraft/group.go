@@ -280,7 +280,7 @@ func (g *Group) SyncCommit() error {
 		g.saveCommit()
 	}
 	g.mu.Unlock()
-	return g.host.log.Sync()
+	return g.host.Sync()
 }
 
 // saveCommit is called now and then rather than at each commit, which would double the syncs.

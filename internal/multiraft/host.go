@@ -20,6 +20,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -32,6 +33,8 @@ import (
 
 // DefaultSnapshotBytesPerSecond is how fast a node sends snapshots, all together.
 const DefaultSnapshotBytesPerSecond = 128 << 20
+
+const fullDiskPause = time.Second
 
 // Config is what a Host is made of. The fields from Clock on have defaults.
 type Config struct {
@@ -118,6 +121,9 @@ func (h *Host) Self() topology.NodeID { return h.config.Self }
 
 // Fail reports a local failure after which the node must stop.
 func (h *Host) Fail(err error) {
+	if errors.Is(err, ErrStopped) {
+		return
+	}
 	h.failure.Do(func() {
 		h.config.Logger.Error("replication has failed", "error", err)
 		go h.config.OnFailure(err)
@@ -134,8 +140,23 @@ func (h *Host) Found(id topology.TabletID, founders []topology.NodeID) error {
 	return h.storage(id).found(members)
 }
 
-// Sync makes the log durable.
-func (h *Host) Sync() error { return h.log.Sync() }
+// Sync makes the log durable. On a full disk it waits for space.
+func (h *Host) Sync() error {
+	for attempt := 0; ; attempt++ {
+		err := h.log.Sync()
+		if !errors.Is(err, syscall.ENOSPC) {
+			return err
+		}
+		if attempt == 0 {
+			h.config.Logger.Error("the disk is full, and nothing is written until there is space", "error", err)
+		}
+		select {
+		case <-time.After(fullDiskPause):
+		case <-h.ctx.Done():
+			return ErrStopped
+		}
+	}
+}
 
 // Start runs a group from what the log holds of it. If that is nothing, the group waits for a snapshot.
 // It fails with ErrRemoved if the state machine is a leftover that should be deleted.
@@ -177,7 +198,7 @@ func (h *Host) Remove(g *Group) error {
 	h.mu.Lock()
 	delete(h.groups, g.id)
 	h.mu.Unlock()
-	return h.log.Sync()
+	return h.Sync()
 }
 
 // Changed returns a channel that is closed when a group next starts, or changes its leader or its members.

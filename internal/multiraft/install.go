@@ -79,7 +79,7 @@ func (s *snapshots) receive(_ context.Context, _ topology.NodeID, stream transpo
 	if err := incoming.Install(func(swap func() error) error { return s.host.install(id, snapshot, swap) }); err != nil {
 		return err
 	}
-	if err := s.host.log.Sync(); err != nil {
+	if err := s.host.Sync(); err != nil {
 		return err
 	}
 	return stream.Send(codec.AppendUvarints(nil, snapshot.Index))
@@ -126,7 +126,7 @@ func (h *Host) install(id topology.TabletID, snapshot snapshotID, swap func() er
 }
 
 func (h *Host) swapAfterSync(swap func() error) error {
-	err := h.log.Sync()
+	err := h.Sync()
 	if err == nil {
 		err = swap()
 	}

@@ -217,7 +217,7 @@ func (g *Group) applyMembersChange(entry *raftpb.Entry) error {
 		}
 	}
 	g.mu.Unlock()
-	return g.host.log.Sync()
+	return g.host.Sync()
 }
 
 func (g *Group) saveMembers(members membership) {

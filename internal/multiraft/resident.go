@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/mantodb/manto/internal/durable"
 	"github.com/mantodb/manto/internal/raftlog"
 	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
@@ -139,23 +140,7 @@ func (r *resident) load() error {
 
 // save replaces the file with the image of the current state.
 func (r *resident) save(image []byte) error {
-	temporary := r.path + ".new"
-	file, err := r.fs.Create(temporary, vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(image)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := r.fs.Rename(temporary, r.path); err != nil {
-		return err
-	}
-	directory, err := r.fs.OpenDir(r.fs.PathDir(r.path))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(directory.Sync(), directory.Close()); err != nil {
+	if err := durable.WriteFile(r.fs, r.path, image); err != nil {
 		return err
 	}
 	r.durable = r.applied

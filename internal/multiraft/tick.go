@@ -144,7 +144,7 @@ func (g *Group) tick() {
 func (g *Group) tickLeader() bool {
 	if !g.isIdleLeader() {
 		g.raw.Tick()
-		if len(g.proposed) > 0 {
+		if len(g.proposed) > 0 || !g.queue.isEmpty() {
 			if g.timers.stalled++; g.timers.stalled%stallTicks == 0 {
 				g.abandonProposals(g.commit.Load())
 			}

@@ -62,7 +62,7 @@ func (w *writer) run() {
 			g.proposeQueued()
 		}
 		promises = swap(&w.mu, &w.promises, promises)
-		if err := w.host.log.Sync(); err != nil {
+		if err := w.host.Sync(); err != nil {
 			w.host.Fail(err)
 			return
 		}

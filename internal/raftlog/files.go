@@ -156,10 +156,11 @@ func (f *files) startSegment(number uint32) error {
 	}
 	header := segmentHeader{number: number, previousEnd: f.offset}
 	rand.Read(header.salt[:])
-	if f.size, err = f.nameSegment(file, path, header); err != nil {
+	size, err := f.nameSegment(file, path, header)
+	if err != nil {
 		return errors.Join(err, file.Close())
 	}
-	f.offset = segmentHeaderBytes
+	f.offset, f.size = segmentHeaderBytes, size
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.segments = append(f.segments, segment{header, file})
@@ -183,7 +184,7 @@ func (f *files) nameSegment(file vfs.File, path string, header segmentHeader) (s
 	return info.Size(), f.directory.Sync()
 }
 
-// write appends one frame and syncs it.
+// write appends one frame and syncs it. After a failure it can be repeated with the same frame.
 func (f *files) write(at position, frame []byte) error {
 	if at.segment != f.last().number {
 		if err := f.startSegment(at.segment); err != nil {
@@ -192,15 +193,18 @@ func (f *files) write(at position, frame []byte) error {
 	}
 	last := f.last()
 	last.sealFrame(frame)
-	f.offset += uint32(len(frame))
-	if int64(f.offset) > f.size {
+	end := at.offset + uint32(len(frame))
+	if int64(end) > f.size {
 		frame = append(frame, make([]byte, f.extension)...)
-		f.size = int64(f.offset) + f.extension
 	}
 	if _, err := last.file.WriteAt(frame, int64(at.offset)); err != nil {
 		return err
 	}
-	return last.file.SyncData()
+	if err := last.file.SyncData(); err != nil {
+		return err
+	}
+	f.offset, f.size = end, max(f.size, int64(at.offset)+int64(len(frame)))
+	return nil
 }
 
 // read needs mu.
@@ -221,18 +225,20 @@ func (f *files) read(s slot) ([]byte, error) {
 // dropBefore frees segments oldest first, each durably, so that a crash leaves no hole.
 func (f *files) dropBefore(bound uint32) error {
 	for f.segments[0].number < bound {
-		f.mu.Lock()
 		oldest := f.segments[0]
+		path, spare := f.path(oldest.number, segmentSuffix), f.path(oldest.number, spareSuffix)
+		if len(f.spares) < maxSpares {
+			if err := f.fs.Rename(path, spare); err != nil {
+				return err
+			}
+			f.spares = append(f.spares, spare)
+		} else if err := f.fs.Remove(path); err != nil {
+			return err
+		}
+		f.mu.Lock()
 		f.segments = f.segments[1:]
 		f.mu.Unlock()
-		path, err := f.path(oldest.number, segmentSuffix), oldest.file.Close()
-		if len(f.spares) < maxSpares {
-			f.spares = append(f.spares, f.path(oldest.number, spareSuffix))
-			err = errors.Join(err, f.fs.Rename(path, f.spares[len(f.spares)-1]))
-		} else {
-			err = errors.Join(err, f.fs.Remove(path))
-		}
-		if err := errors.Join(err, f.directory.Sync()); err != nil {
+		if err := errors.Join(oldest.file.Close(), f.directory.Sync()); err != nil {
 			return err
 		}
 	}

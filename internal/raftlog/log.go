@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -33,10 +34,12 @@ type GroupID uint64
 type Log struct {
 	segmentBytes int64
 
-	// syncMu is held while writing to the files, and guards files, spare and err. It is taken before mu.
+	// syncMu is held while writing to the files, and guards the fields up to mu. It is taken before mu.
 	syncMu sync.Mutex
 	files  *files
-	spare  []byte
+	// sealed is the frame that is being written, or that waits for space on the disk.
+	sealed, spare []byte
+	sealedAt      position
 	// err is the first failed write. After one, nothing is known about the file's tail, so none may follow.
 	err error
 
@@ -107,7 +110,7 @@ func (l *Log) group(id GroupID) *Group {
 	return g
 }
 
-// Sync makes all changes durable.
+// Sync makes all changes durable. If it fails with syscall.ENOSPC it may be called again; any other failure is final.
 func (l *Log) Sync() error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
@@ -115,25 +118,35 @@ func (l *Log) Sync() error {
 }
 
 func (l *Log) sync(evenIfEmpty bool) error {
-	l.mu.Lock()
-	frame, at := l.frame, l.position
-	if l.err != nil || len(frame) == frameHeaderBytes && !evenIfEmpty {
-		l.mu.Unlock()
-		return l.err
+	if err := l.writeSealed(); err != nil {
+		return err
 	}
-	l.frame = append(l.spare[:0], make([]byte, frameHeaderBytes)...)
-	if l.position.offset += uint32(len(frame)); int64(l.position.offset) >= l.segmentBytes {
-		l.position = position{at.segment + 1, segmentHeaderBytes}
+	l.mu.Lock()
+	if len(l.frame) > frameHeaderBytes || evenIfEmpty {
+		l.sealed, l.sealedAt = l.frame, l.position
+		l.frame = append(l.spare[:0], make([]byte, frameHeaderBytes)...)
+		if l.position.offset += uint32(len(l.sealed)); int64(l.position.offset) >= l.segmentBytes {
+			l.position = position{l.position.segment + 1, segmentHeaderBytes}
+		}
 	}
 	l.mu.Unlock()
+	return l.writeSealed()
+}
 
-	if err := l.files.write(at, frame); err != nil {
-		l.err = fmt.Errorf("writing the Raft log: %w", err)
+func (l *Log) writeSealed() error {
+	if l.err != nil || l.sealed == nil {
+		return l.err
 	}
-	if l.spare = frame; cap(frame) > keptBufferBytes {
+	if err := l.files.write(l.sealedAt, l.sealed); err != nil {
+		if err = fmt.Errorf("writing the Raft log: %w", err); !errors.Is(err, syscall.ENOSPC) {
+			l.err = err
+		}
+		return err
+	}
+	if l.spare, l.sealed = l.sealed, nil; cap(l.spare) > keptBufferBytes {
 		l.spare = nil
 	}
-	return l.err
+	return nil
 }
 
 // Segments returns how many files the log takes.

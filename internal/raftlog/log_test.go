@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -68,19 +70,22 @@ func change(random *rand.Rand, l *Log) {
 	}
 }
 
-// TestPowerLoss cuts the power before a random file operation. What is found must be the log as of the last sync,
-// or of the one that was under way.
+// TestPowerLoss cuts the power before a random file operation, on a disk that is full now and then.
+// What is found must be the log as of the last sync, or of the one that was under way.
 func TestPowerLoss(t *testing.T) {
 	for seed := range uint64(40) {
 		random, disk := rand.New(rand.NewPCG(seed, 0)), vfs.NewCrashableMem()
 		var synced, syncing map[GroupID]string
 		for range 8 {
 			var wreck *vfs.MemFS
-			fuse := random.IntN(150)
+			fuse, opened := random.IntN(150), false
 			l, err := Open(errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
 				if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 					if fuse--; fuse == -1 {
 						wreck = disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: random.IntN(101), RNG: random})
+					}
+					if opened && op.Kind != errorfs.OpFileSync && op.Kind != errorfs.OpFileClose && random.IntN(20) == 0 {
+						return syscall.ENOSPC
 					}
 				}
 				return nil
@@ -91,14 +96,16 @@ func TestPowerLoss(t *testing.T) {
 			if found := contents(l); !maps.Equal(found, synced) && !maps.Equal(found, syncing) {
 				t.Fatalf("seed %d: found\n%v\nwant\n%v\nor\n%v", seed, found, synced, syncing)
 			}
-			for syncing = contents(l); wreck == nil; {
+			for opened, syncing = true, contents(l); wreck == nil; {
 				synced = syncing
 				for range random.IntN(6) {
 					change(random, l)
 				}
 				syncing = contents(l)
-				if err := errors.Join(l.Sync(), l.Reclaim()); err != nil {
-					t.Fatal(err)
+				for err := error(syscall.ENOSPC); err != nil; err = cmp.Or(l.Sync(), l.Reclaim()) {
+					if !errors.Is(err, syscall.ENOSPC) {
+						t.Fatal(err)
+					}
 				}
 				l.Group(GroupID(random.IntN(4))).Evict(math.MaxUint64)
 			}

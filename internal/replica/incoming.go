@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,7 +25,7 @@ func (m *Manager) receive(id topology.TabletID, header []byte) (multiraft.Incomi
 	if err := json.Unmarshal(header, &in.descriptor); err != nil {
 		return nil, err
 	}
-	return in, in.check()
+	return in, cmp.Or(m.CheckSpace(), in.check())
 }
 
 // check declines tokens that another replica holds. That one has yet to apply the split that gives them up,

@@ -40,6 +40,7 @@ type Manager struct {
 	tablets *tablet.Set
 	upkeep  *upkeep
 	index   atomic.Pointer[index]
+	full    atomic.Bool
 
 	// lifecycle is held to create, install or destroy a replica, which may wait for one that is applying a split.
 	lifecycle sync.Mutex
@@ -65,6 +66,7 @@ func Open(config Config) (_ *Manager, err error) {
 	if m.Pending, err = openPending(config); err != nil {
 		return nil, fmt.Errorf("opening the pending writes: %w", err)
 	}
+	m.measureDisk()
 	m.upkeep = startUpkeep(m)
 	config.Host.SetReceiver(m.receive)
 	return m, nil

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -107,8 +108,8 @@ func (p *Pending) Len() int { return int(p.count.Load()) }
 // Hold durably accepts the command of a plain write to the replica's tokens, for a coordinator to propose later.
 func (r *Replica) Hold(command []byte) error {
 	var w row.Write
-	if _, err := tablet.DecodeWrite(&w, command); err != nil {
-		return err
+	if _, err := tablet.DecodeWrite(&w, command); err != nil || r.manager.full.Load() {
+		return cmp.Or[error](err, ErrDiskFull)
 	}
 	p, byToken := r.manager.Pending, map[token.Token][]row.Mutation{}
 	grace := int32(math.MaxInt32)

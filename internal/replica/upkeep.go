@@ -46,6 +46,7 @@ func (u *upkeep) run(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
+			u.manager.measureDisk()
 		case <-u.due:
 		case <-ctx.Done():
 			return
