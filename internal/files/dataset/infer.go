@@ -1,0 +1,101 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/mantodb/manto/internal/files/fit"
+	"github.com/mantodb/manto/internal/files/record"
+	"github.com/mantodb/manto/internal/sql/sqltype"
+)
+
+// Infer returns a column for each field, of the narrowest usual type that holds all its values. Names are made plain for CQL.
+// The expected names, such as those of a key, help to find a CSV file's header.
+func (d *Dataset) Infer(ctx context.Context, expected []string) ([]sqltype.Column, error) {
+	in := &inference{data: d}
+	if err := d.eachFile(expected, func(f *file) error { return in.read(ctx, f) }); err != nil {
+		return nil, err
+	}
+	var shown fit.Reading
+	for _, g := range in.guesses {
+		shown |= g.shown()
+	}
+	var columns []sqltype.Column
+	for i, g := range in.guesses {
+		if !g.unnamed || g.seen {
+			columns = append(columns, sqltype.Column{Name: in.names[i], Type: g.result(shown)})
+		}
+	}
+	if len(columns) == 0 {
+		return nil, errors.New("the input is empty, so it has no columns")
+	}
+	return columns, nil
+}
+
+type inference struct {
+	data    *Dataset
+	names   []string
+	guesses []*guess
+}
+
+func (in *inference) read(ctx context.Context, f *file) error {
+	layout := f.Layout()
+	var ofField []*guess
+	addFields := func() {
+		for _, field := range layout.Fields[len(ofField):] {
+			ofField = append(ofField, in.guessOf(field, len(ofField), layout))
+		}
+	}
+	if addFields(); len(layout.Fields) > 0 && layout.Fields[0].Type != nil {
+		return nil // Parquet states its types.
+	}
+	return in.data.each(ctx, f, func(rec *record.Record) error {
+		addFields()
+		for i := range rec.Cells {
+			if cell := &rec.Cells[i]; rec.Fault == nil && ofField[cell.Field] != nil && !in.data.isNull(cell) {
+				ofField[cell.Field].observe(cell.Form, cell.Text)
+			}
+		}
+		return nil
+	})
+}
+
+// guessOf returns nil for a field that --map leaves out.
+func (in *inference) guessOf(field sqltype.Column, place int, layout *record.Layout) *guess {
+	given, renamed := in.data.rename(field.Name)
+	if renamed && given == "" {
+		return nil
+	}
+	name := columnName(given, place)
+	i := fit.Match(in.names, name)
+	if i < 0 {
+		i, in.names, in.guesses = len(in.names), append(in.names, name), append(in.guesses, newGuess(in.data.newParser(layout)))
+		in.guesses[i].unnamed = strings.TrimSpace(given) == ""
+	}
+	if field.Type != nil {
+		in.guesses[i].state(field.Type)
+	}
+	return in.guesses[i]
+}
+
+var notAlphanumeric = regexp.MustCompile(`[^\pL\pN]+`)
+
+// columnName makes "Cost Total $" cost_total, and "Durée" duree. A field without a name is called after its place.
+func columnName(field string, place int) string {
+	plain := strings.Map(func(r rune) rune {
+		if r >= '\u0300' && r <= '\u036f' { // the accents of Latin letters
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFD.String(field))
+	if name := strings.Trim(notAlphanumeric.ReplaceAllString(norm.NFC.String(plain), "_"), "_"); name != "" {
+		return name
+	}
+	return "column" + strconv.Itoa(place+1)
+}

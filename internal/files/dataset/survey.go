@@ -1,0 +1,112 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mantodb/manto/internal/files/fit"
+	"github.com/mantodb/manto/internal/files/record"
+)
+
+// survey reads enough of a file to check its fields and settle its parsers.
+func (b *binding) survey(ctx context.Context, required int) error {
+	if b.layout.Delimiter != 0 {
+		if err := errors.Join(b.checkRequired(required), b.checkDistinct()); err != nil {
+			return err
+		}
+	}
+	b.doubts = make([]*doubt, len(b.columns))
+	count := 0
+	err := b.data.each(ctx, b.file, func(rec *record.Record) error {
+		b.fill(rec)
+		if count++; count%surveyRecords == 0 && b.settle(slices.Clone(b.parsers)) == nil {
+			return errEnough
+		}
+		return nil
+	})
+	switch {
+	case err != nil && !errors.Is(err, errEnough):
+		return err
+	case count == 0:
+		b.data.notef("%s has no rows", b.file.input.Name)
+		return nil
+	case len(b.layout.Fields) == 0:
+		return b.row.Fault.orElse(b.checkRequired(required))
+	}
+	if err := b.checkRequired(required); err != nil {
+		return err
+	} else if fault := b.settle(b.parsers); fault != nil {
+		return fmt.Errorf("%w. The file does not settle this, so nothing was loaded", fault)
+	}
+	b.noteReadings()
+	return nil
+}
+
+func (f *Fault) orElse(err error) error {
+	if f == nil {
+		return err
+	}
+	return f
+}
+
+// settle settles parsers by the evidence so far, and returns a value that is still in doubt, if any.
+func (b *binding) settle(parsers []fit.Parser) (open *Fault) {
+	var shown fit.Reading
+	for i := range parsers {
+		shown |= parsers[i].Shown()
+	}
+	for i := range parsers {
+		if parsers[i].Settle(shown); open == nil && b.doubts[i] != nil && parsers[i].Given&b.doubts[i].question == 0 {
+			open = b.doubts[i].fault
+		}
+	}
+	return open
+}
+
+func (b *binding) noteReadings() {
+	var shown fit.Reading
+	for i := range b.parsers {
+		shown |= b.parsers[i].Shown() & b.parsers[i].Given
+	}
+	if shown &^= b.data.parser.Given | fit.DecimalPoint; shown != 0 {
+		b.data.notef("%s: read as with %s, which its values show", b.file.input.Name, strings.Join(shown.Flags(), " "))
+	}
+	var absent []string
+	for i, present := range b.row.Present {
+		if !present {
+			absent = append(absent, b.names[i])
+		}
+	}
+	if absent != nil {
+		b.data.notef("%s has no field for %s", b.file.input.Name, strings.Join(absent, ", "))
+	}
+}
+
+func (b *binding) checkRequired(required int) error {
+	if missing := slices.Index(b.row.Present[:required], false); missing >= 0 {
+		return missingField(b.file.input, b.layout, b.names[missing])
+	}
+	return nil
+}
+
+func missingField(input *record.Input, layout *record.Layout, column string) error {
+	var fields []string
+	for _, field := range layout.Fields {
+		fields = append(fields, fmt.Sprintf("%.40q", field.Name))
+	}
+	return fmt.Errorf("%s has no field for the key column %s; its fields are %.1000s. "+
+		"Name one with --map FIELD=%[2]s or, if the file has no header, all with --columns", input.Name, column, strings.Join(fields, ", "))
+}
+
+func (b *binding) checkDistinct() error {
+	for i, place := range b.places {
+		if first := slices.Index(b.places, place); place >= 0 && first < i {
+			return fmt.Errorf("%s: fields %d (%q) and %d (%q) both match column %s; rename one in the header",
+				b.file.input.Name, first+1, b.layout.Fields[first].Name, i+1, b.layout.Fields[i].Name, b.names[place])
+		}
+	}
+	return nil
+}
