@@ -59,6 +59,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openEngine,
 		n.openSQL,
 		n.maintainViews,
+		n.serveFiles,
 		n.serveCQL,
 		n.servePostgres,
 		n.serveHTTP,
