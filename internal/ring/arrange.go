@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"math"
 	"slices"
 
 	"github.com/mantodb/manto/internal/schema"
@@ -11,8 +12,8 @@ import (
 // Arrange deals out tokens after nodes have come or gone, and returns the nodes whose tokens change.
 //
 // It balances the ownership of the replications in use, and with less weight that of the usual ones, so that a keyspace
-// created later is balanced too. It prefers to move few tokens, and to leave a node's tokens side by side, since
-// every change of owner along the ring costs a tablet.
+// created later is balanced too. As far as that allows, it moves few tokens and
+// leaves a node's tokens side by side, since every change of owner along the ring costs a tablet.
 func Arrange(nodes []*topology.Node, inUse []schema.Replication) []*topology.Node {
 	s := newSearch(nodes)
 	if s == nil {
@@ -23,9 +24,27 @@ func Arrange(nodes []*topology.Node, inUse []schema.Replication) []*topology.Nod
 		usual.Datacenters[node.Datacenter] = 3
 	}
 	s.balanceOwnership(inUse, 1)
-	s.balanceOwnership([]schema.Replication{{Factor: 1}, {Factor: 3}, usual}, 0.3)
+	essential := s.terms
+	s.balanceOwnership([]schema.Replication{{Factor: 1}, {Factor: 2}, {Factor: 3}, usual}, 0.3)
 	s.run()
+	for attempt := 0; attempt < 2 && slices.ContainsFunc(essential, (*term).isUneven); attempt++ {
+		// All else counts for less, until what is in use is balanced.
+		for _, term := range essential {
+			term.goal.importance *= 4
+		}
+		s.run()
+	}
 	return s.changedNodes(nodes)
+}
+
+// isUneven reports whether the ownership of some node is further from an equal share than the grid makes necessary.
+func (t *term) isUneven() bool {
+	for node, load := range t.goal.loads {
+		if t.rule.racks[node] != outside && math.Abs(load-1) > tolerance {
+			return true
+		}
+	}
+	return false
 }
 
 // Data is the measured size of one range of a keyspace.

@@ -11,7 +11,7 @@ import (
 // The prices of a change of owner along the ring, and of a slot that has changed hands. Their unit is the squared
 // share of a node's load that one slot makes, so evening out a difference of two slots is worth 2.
 const (
-	boundaryPrice = 0.12
+	boundaryPrice = 0.5
 	movePrice     = 0.06
 )
 
