@@ -3,6 +3,7 @@ package balancer
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -82,12 +83,7 @@ func (d *Driver) commit(ctx context.Context, base *meta.Snapshot, change *meta.C
 // tendGroup makes every node a member of the metadata group, and the right ones its voters.
 // It reports whether it waits for a future voter to catch up.
 func (d *Driver) tendGroup(snapshot *meta.Snapshot, health *Health, status multiraft.Status, tasks *tasks) (waiting bool) {
-	var all []topology.NodeID
-	for _, node := range snapshot.Topology.SortedNodes() {
-		if node.State != topology.Fenced {
-			all = append(all, node.ID)
-		}
-	}
+	all := slices.Sorted(maps.Keys(snapshot.Peers()))
 	// A node becomes a voter only after it has caught up as a learner, so that a newcomer that fails holds up nobody.
 	voters := MetaVoters(snapshot.Topology, health)
 	newcomers := without(voters, status.Members.Voters)

@@ -2,6 +2,7 @@ package balancer
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/mantodb/manto/internal/meta"
@@ -28,6 +29,9 @@ func planNodes(snapshot *meta.Snapshot, health *Health, policy Policy) *meta.Cha
 			len(TabletsOn(snapshot.Topology, node.ID)) == 0 && !slices.Contains(health.MetaVoters, node.ID):
 			return &meta.Change{RemovedNodes: []topology.NodeID{node.ID}}
 		}
+	}
+	if departed := slices.DeleteFunc(slices.Sorted(maps.Keys(snapshot.Departing)), health.IsUp); len(departed) > 0 {
+		return &meta.Change{Departed: departed}
 	}
 	return nil
 }

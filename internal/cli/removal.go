@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/mantodb/manto/internal/cluster"
 	"github.com/mantodb/manto/internal/httpapi"
@@ -49,6 +50,7 @@ func (f *ClusterFlags) remove(ctx context.Context, action string, request httpap
 		return err
 	}
 	defer answer.Close()
+	var shown time.Time
 	for updates, first := json.NewDecoder(answer), true; ; first = false {
 		var update httpapi.RemovalUpdate
 		if err := updates.Decode(&update); err != nil {
@@ -62,7 +64,8 @@ func (f *ClusterFlags) remove(ctx context.Context, action string, request httpap
 			return errors.New(update.Error)
 		case update.Done:
 			return printAs(f.Format, update, func(out io.Writer, _ httpapi.RemovalUpdate) { fmt.Fprintln(out, success) })
-		case update.Tablets > 0:
+		case update.Tablets > 0 && time.Since(shown) >= time.Second:
+			shown = time.Now()
 			fmt.Fprintf(os.Stderr, "%s left to move\n", counted(update.Tablets, "tablet"))
 		}
 	}

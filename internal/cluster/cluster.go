@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -157,7 +158,7 @@ func (c *Cluster) serve(context.Context) error {
 	c.agreement = newAgreement(c.Meta, c.Replicas, c.Transport, c.liveness)
 	c.surveyor = newSurveyor(c.Meta, c.metaGroup, c.Replicas, c.Transport, c.liveness)
 	c.handleMembership()
-	if peers := peerAddresses(c.Snapshot()); len(peers) > 0 {
+	if peers := c.Snapshot().Peers(); len(peers) > 0 {
 		c.Transport.SetPeers(peers)
 	}
 	c.Transport.Start(transport.Identity{Cluster: c.identity.ClusterID, Node: self, Address: c.config.address()})
@@ -188,7 +189,8 @@ func (c *Cluster) HandOver(ctx context.Context) {
 		return
 	}
 	if err := c.host.HandOver(ctx); err != nil {
-		c.config.Logger.Warn("some groups will have to elect a leader", "error", err)
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		c.config.Logger.Warn("some groups will have to elect a leader", "first", first)
 	}
 }
 

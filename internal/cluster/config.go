@@ -74,8 +74,8 @@ func (c Config) withDefaults() Config {
 const (
 	// maxNameBytes bounds the name of a cluster, a datacenter or a rack.
 	maxNameBytes = 128
-	// minSplitBytes is about the least that the row store can tell from nothing.
-	minSplitBytes = 4 << 10
+	// minSplitBytes keeps clear of the error in the row store's estimates, which would make tablets split without end.
+	minSplitBytes = 256 << 10
 )
 
 func (c *Config) validate() error {
@@ -90,7 +90,7 @@ func (c *Config) validate() error {
 		return fmt.Errorf("others cannot connect to %s; say with --advertise at which address they reach this node", c.Advertise)
 	case c.Policy.DeadAfter < time.Second:
 		return fmt.Errorf("--dead-after is %v, and must be at least a second", c.Policy.DeadAfter)
-	case c.Policy.SplitBytes < minSplitBytes:
+	case c.Policy.SplitBytes < minSplitBytes && c.FS == vfs.Default:
 		return fmt.Errorf("--tablet-size is %d bytes, and must be at least %d KiB", c.Policy.SplitBytes, minSplitBytes>>10)
 	}
 	return nil

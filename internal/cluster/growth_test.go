@@ -65,6 +65,10 @@ func TestGrowingAndShrinkingFailsNoWrite(t *testing.T) {
 		must(t, first.Decommission(t.Context(), self, false))
 		awaitRemoval(t, first, self)
 		<-first.Done()
+		time.Sleep(3 * time.Second)
+		if rows := count(t, first, "one", consistency.Quorum); rows != 100 {
+			t.Fatalf("a node that has left gives its last clients %d rows", rows)
+		}
 		first.Stop()
 		if err := first.TryStart(); !errors.Is(err, cluster.ErrRemoved) {
 			t.Fatalf("a node that has left starts with %v", err)
@@ -72,6 +76,7 @@ func TestGrowingAndShrinkingFailsNoWrite(t *testing.T) {
 		c.Settle()
 		requireRows(t, c, "three", stop())
 		requireRows(t, c, "one", 100)
+		c.Await("it is forgotten", func() bool { return len(c.Nodes[1].Snapshot().Departing) == 0 })
 	})
 }
 

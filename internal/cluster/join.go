@@ -215,7 +215,7 @@ func (c *Cluster) admit(ctx context.Context, request joinRequest) (joinReply, er
 	if node == nil {
 		return joinReply{}, fmt.Errorf("%w: it was removed while joining", errJoinRefused)
 	}
-	return joinReply{snapshot.ClusterID, snapshot.ClusterName, node.ID, peerAddresses(snapshot)}, nil
+	return joinReply{snapshot.ClusterID, snapshot.ClusterName, node.ID, snapshot.Peers()}, nil
 }
 
 // admission returns the change that adds a node, or that records the new address of a member.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mantodb/manto/internal/meta"
 	"github.com/mantodb/manto/internal/topology"
 	"github.com/mantodb/manto/internal/transport"
 )
@@ -48,11 +49,11 @@ func (l *liveness) changed() <-chan struct{} {
 }
 
 // down says for how long each node that does not answer has been silent.
-func (l *liveness) down(layout *topology.Topology) map[topology.NodeID]time.Duration {
+func (l *liveness) down(snapshot *meta.Snapshot) map[topology.NodeID]time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	down := map[topology.NodeID]time.Duration{}
-	for id := range layout.Nodes {
+	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(snapshot.Topology.Nodes)), maps.Keys(snapshot.Departing)) {
 		if l.transport.IsUp(id) {
 			continue
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/netip"
 	"time"
 
 	"github.com/google/uuid"
@@ -21,7 +19,7 @@ const catchUpTimeout = 300 * time.Millisecond
 
 func (c *Cluster) handleMembership() {
 	c.Transport.Admit(func(caller transport.Identity) error {
-		if c.Snapshot().IsRemoved(caller.Node) {
+		if snapshot := c.Snapshot(); snapshot.IsRemoved(caller.Node) && !snapshot.Departing[caller.Node].IsValid() {
 			return ErrRemoved
 		}
 		return nil
@@ -54,7 +52,7 @@ func (c *Cluster) awaitMembership(ctx context.Context) error {
 	if snapshot.ClusterID != c.identity.ClusterID {
 		return fmt.Errorf("the %s in %s is not that of the data beside it", identityFile, c.config.Dir)
 	}
-	c.Transport.SetPeers(peerAddresses(snapshot))
+	c.Transport.SetPeers(snapshot.Peers())
 	return c.Err()
 }
 
@@ -88,9 +86,8 @@ func (c *Cluster) announceAddress(ctx context.Context) {
 
 // followNodes tells the transport where the nodes are, and the log how they fare.
 func (c *Cluster) followNodes(ctx context.Context) {
-	var known map[topology.NodeID]*topology.Node
-	for {
-		snapshot, err := c.Meta.Await(ctx, func(snapshot *meta.Snapshot) bool { return !maps.Equal(known, snapshot.Topology.Nodes) })
+	for known := meta.Empty(); ; {
+		snapshot, err := c.Meta.Await(ctx, func(snapshot *meta.Snapshot) bool { return snapshot.NodesRevision() > known.NodesRevision() })
 		if err != nil {
 			return
 		}
@@ -98,9 +95,9 @@ func (c *Cluster) followNodes(ctx context.Context) {
 			c.fail(ErrRemoved)
 			return
 		}
-		c.Transport.SetPeers(peerAddresses(snapshot))
-		c.logStates(known, snapshot.Topology)
-		known = snapshot.Topology.Nodes
+		c.Transport.SetPeers(snapshot.Peers())
+		c.logStates(known.Topology.Nodes, snapshot.Topology)
+		known = snapshot
 	}
 }
 
@@ -115,16 +112,6 @@ func (c *Cluster) logStates(known map[topology.NodeID]*topology.Node, layout *to
 			c.config.Logger.Info("node is removed", "node", id, "address", was.Address)
 		}
 	}
-}
-
-func peerAddresses(snapshot *meta.Snapshot) map[topology.NodeID]netip.AddrPort {
-	addresses := map[topology.NodeID]netip.AddrPort{}
-	for id, node := range snapshot.Topology.Nodes {
-		if node.State != topology.Fenced {
-			addresses[id] = node.ClusterAddress()
-		}
-	}
-	return addresses
 }
 
 // refused is how a node that missed its removal learns of it. One that we have removed ourselves has no say.

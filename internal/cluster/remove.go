@@ -124,7 +124,7 @@ func (c *Cluster) AwaitRemoval(ctx context.Context, nodes []*topology.Node, repo
 		listed := slices.ContainsFunc(nodes, func(node *topology.Node) bool { return snapshot.Topology.Nodes[node.ID] != nil })
 		now := Progress{Tablets: balancer.BacklogOf(snapshot).Tablets}
 		// With another node down, some tablets may have to wait for that one.
-		now.Done = !listed && (now.Tablets == 0 || len(c.liveness.down(snapshot.Topology)) > 0)
+		now.Done = !listed && (now.Tablets == 0 || len(c.liveness.up(snapshot.Topology)) < len(snapshot.Topology.Nodes))
 		if now != last {
 			last = now
 			report(now)

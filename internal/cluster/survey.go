@@ -111,15 +111,15 @@ func (s *surveyor) run(ctx context.Context) {
 
 // health takes each tablet's size to be that of its smallest voter, since compaction has removed most from that one.
 func (s *surveyor) health() *balancer.Health {
-	layout := s.meta.Snapshot().Topology
+	snapshot := s.meta.Snapshot()
 	health := &balancer.Health{
-		Down: s.liveness.down(layout), Sizes: map[topology.TabletID]balancer.Size{}, Drained: map[topology.NodeID]bool{},
+		Down: s.liveness.down(snapshot), Sizes: map[topology.TabletID]balancer.Size{}, Drained: map[topology.NodeID]bool{},
 	}
 	reports := *s.latest.Load()
 	for node, r := range reports {
 		health.Drained[node] = r.Leaving && r.PendingWrites == 0 && len(r.Sizes) == 0
 	}
-	for id, tablet := range layout.Tablets {
+	for id, tablet := range snapshot.Topology.Tablets {
 		for _, voter := range tablet.Voters {
 			size, known := reports[voter].Sizes[id], health.Sizes[id]
 			if size.Range == tablet.Range && (known.Range != tablet.Range || size.Bytes < known.Bytes) {

@@ -30,6 +30,8 @@ type Change struct {
 	// Nodes are added or replaced. A change of nodes or tablets conflicts with any change of nodes since Base.
 	Nodes        []*topology.Node  `json:"nodes,omitempty"`
 	RemovedNodes []topology.NodeID `json:"removed_nodes,omitempty"`
+	// Departed nodes are no longer in Snapshot.Departing, where one is put when it is removed after handing everything over.
+	Departed []topology.NodeID `json:"departed,omitempty"`
 	// Tablets are added, or replace those that still have the same Revision. An ID or a Split.Right of 0 gets the next id.
 	Tablets        []*topology.Tablet  `json:"tablets,omitempty"`
 	RemovedTablets []topology.TabletID `json:"removed_tablets,omitempty"`
@@ -106,8 +108,17 @@ func (s *Snapshot) staysListed(node topology.NodeID, change *Change) bool {
 }
 
 func (s *Snapshot) applyNodes(change *Change) {
-	if len(change.Nodes)+len(change.RemovedNodes) == 0 {
+	if len(change.Nodes)+len(change.RemovedNodes)+len(change.Departed) == 0 {
 		return
+	}
+	s.Departing = copied(s.Departing)
+	for _, id := range change.Departed {
+		delete(s.Departing, id)
+	}
+	for _, id := range change.RemovedNodes {
+		if node := s.Topology.Nodes[id]; node != nil && node.State == topology.Leaving && !node.GivenUp {
+			s.Departing[id] = node.ClusterAddress()
+		}
 	}
 	for _, node := range change.Nodes {
 		s.LastNode = max(s.LastNode, node.ID)

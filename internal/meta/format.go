@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/google/uuid"
@@ -17,19 +18,20 @@ const formatVersion = 1
 
 // storedSnapshot is the stored form of a Snapshot.
 type storedSnapshot struct {
-	Index          uint64                       `json:"index"`
-	ClusterID      uuid.UUID                    `json:"cluster_id"`
-	ClusterName    string                       `json:"cluster_name"`
-	Schema         *schema.Schema               `json:"schema"`
-	Nodes          []*topology.Node             `json:"nodes"`
-	Tablets        []*topology.Tablet           `json:"tablets"`
-	LastNode       topology.NodeID              `json:"last_node"`
-	LastTablet     topology.TabletID            `json:"last_tablet"`
-	SchemaRevision uint64                       `json:"schema_revision"`
-	NodesRevision  uint64                       `json:"nodes_revision"`
-	Revisions      map[schema.KeyspaceID]uint64 `json:"revisions"`
-	Records        map[Kind]map[string]*Record  `json:"records"`
-	Recent         []uint64                     `json:"recent"`
+	Index          uint64                             `json:"index"`
+	ClusterID      uuid.UUID                          `json:"cluster_id"`
+	ClusterName    string                             `json:"cluster_name"`
+	Schema         *schema.Schema                     `json:"schema"`
+	Nodes          []*topology.Node                   `json:"nodes"`
+	Tablets        []*topology.Tablet                 `json:"tablets"`
+	Departing      map[topology.NodeID]netip.AddrPort `json:"departing"`
+	LastNode       topology.NodeID                    `json:"last_node"`
+	LastTablet     topology.TabletID                  `json:"last_tablet"`
+	SchemaRevision uint64                             `json:"schema_revision"`
+	NodesRevision  uint64                             `json:"nodes_revision"`
+	Revisions      map[schema.KeyspaceID]uint64       `json:"revisions"`
+	Records        map[Kind]map[string]*Record        `json:"records"`
+	Recent         []uint64                           `json:"recent"`
 }
 
 // Encode returns the stored form of the snapshot.
@@ -38,6 +40,7 @@ func (s *Snapshot) Encode() ([]byte, error) {
 		Index: s.Index, ClusterID: s.ClusterID, ClusterName: s.ClusterName, Schema: s.Schema,
 		Nodes: s.Topology.SortedNodes(), Tablets: s.Topology.SortedTablets(), LastNode: s.LastNode, LastTablet: s.LastTablet,
 		SchemaRevision: s.schemaRevision, NodesRevision: s.nodesRevision, Revisions: s.revisions, Records: s.records, Recent: s.recent,
+		Departing: s.Departing,
 	})
 }
 
@@ -54,7 +57,7 @@ func Decode(data []byte) (*Snapshot, error) {
 		Index: stored.Index, ClusterID: stored.ClusterID, ClusterName: stored.ClusterName, Schema: stored.Schema,
 		Topology: topology.New(stored.Nodes, stored.Tablets), LastNode: stored.LastNode, LastTablet: stored.LastTablet,
 		schemaRevision: stored.SchemaRevision, nodesRevision: stored.NodesRevision, revisions: stored.Revisions,
-		records: stored.Records, recent: stored.Recent,
+		records: stored.Records, recent: stored.Recent, Departing: stored.Departing,
 	}, nil
 }
 

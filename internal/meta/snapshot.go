@@ -1,6 +1,8 @@
 package meta
 
 import (
+	"net/netip"
+
 	"github.com/google/uuid"
 
 	"github.com/mantodb/manto/internal/schema"
@@ -15,6 +17,8 @@ type Snapshot struct {
 	ClusterName string
 	Schema      *schema.Schema
 	Topology    *topology.Topology
+	// Departing holds the nodes that have left and still answer their last clients, for which they need the others.
+	Departing map[topology.NodeID]netip.AddrPort
 	// LastNode and LastTablet are the highest ids given out. One up to these that is not in the topology is gone for good,
 	// unless it is the Right of a split.
 	LastNode   topology.NodeID
@@ -40,13 +44,27 @@ func (s *Snapshot) SchemaRevision() uint64 { return s.schemaRevision }
 // KeyspaceRevision returns the Index at which a keyspace or anything in it last changed.
 func (s *Snapshot) KeyspaceRevision(id schema.KeyspaceID) uint64 { return s.revisions[id] }
 
-// IsRemoved reports whether a node was a member once and must no longer be listened to.
+// IsRemoved reports whether a node was a member once and no longer is.
 func (s *Snapshot) IsRemoved(id topology.NodeID) bool {
 	if node := s.Topology.Nodes[id]; node != nil {
 		return node.State == topology.Fenced
 	}
 	return id != 0 && id <= s.LastNode
 }
+
+// Peers returns the addresses of the nodes that may talk to the cluster.
+func (s *Snapshot) Peers() map[topology.NodeID]netip.AddrPort {
+	peers := copied(s.Departing)
+	for id, node := range s.Topology.Nodes {
+		if node.State != topology.Fenced {
+			peers[id] = node.ClusterAddress()
+		}
+	}
+	return peers
+}
+
+// NodesRevision returns the Index at which any node last changed.
+func (s *Snapshot) NodesRevision() uint64 { return s.nodesRevision }
 
 // Kind is a family of records, such as "role" or "sql_view". The package that owns a kind defines its values.
 type Kind string

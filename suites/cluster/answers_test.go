@@ -98,6 +98,7 @@ func TestAnswersStayTheSameDuringSplitsAndMoves(t *testing.T) {
 		f.settle()
 	}
 	f.grow(local(1)...)
+	f.awaitDriver(session)
 	f.decommission(f.nodes[0])
 	stopAsking()
 	stopBooking()

@@ -82,6 +82,17 @@ func (f *fleet) decommission(node *proctest.Node) {
 	f.settle()
 }
 
+// awaitDriver waits until a session has heard of all nodes. The driver lets a second or two pass before it acts on news.
+func (f *fleet) awaitDriver(session *gocql.Session) {
+	f.t.Helper()
+	f.await("the driver knows all nodes", func() error {
+		if known := session.GetHosts(); len(known) != len(f.nodes) {
+			return fmt.Errorf("it knows %v", known)
+		}
+		return nil
+	})
+}
+
 func (f *fleet) await(what string, check func() error) {
 	f.t.Helper()
 	deadline := time.Now().Add(*patience)

@@ -35,6 +35,7 @@ func TestGrowingAndShrinkingUnderLoad(t *testing.T) {
 		step()
 		t.Logf("at rest with %d nodes and %d tablets after %v",
 			len(f.nodes), f.settle().Tablets, time.Since(began).Round(time.Millisecond))
+		f.awaitDriver(session)
 		load.flow(f)
 	}
 	requireItems(t, session, load.finish(t))
