@@ -44,13 +44,15 @@ func (m *migration) copyRange(ctx context.Context, plan *tablePlan, within token
 	return rows, cmp.Or(writes.Wait(), err)
 }
 
-// assignment is a part of a SET clause, with one marker.
+// assignment is a part of a SET clause.
 type assignment struct {
 	stamp stamp
+	// text ends where the value, of type of, belongs.
+	text  string
+	of    *cqltype.Type
+	value []byte
 	// whole is the column if the value replaces all of it.
 	whole *schema.Column
-	text  string
-	value []byte
 }
 
 // writeCells writes a record's static or its regular cells.
@@ -100,20 +102,20 @@ func (r *record) assignments(column *schema.Column, stored []byte) (all []assign
 		}
 		return r.rowStamp()
 	}
-	add := name + " = " + name + " + ?"
+	add := name + " = " + name + " + "
 	switch {
 	case t.Kind == cqltype.KindCounter && stored != nil && bytes.Equal(stored, value):
 		return nil
 	case t.Kind == cqltype.KindCounter:
-		return []assignment{{text: add, value: cqltype.EncodeBigint(cqltype.DecodeInt(value) - cqltype.DecodeInt(stored))}}
+		return []assignment{{text: add, of: t, value: cqltype.EncodeBigint(cqltype.DecodeInt(value) - cqltype.DecodeInt(stored))}}
 	case !t.IsMultiCell():
-		return []assignment{{stamp: stampOf(0), whole: column, text: name + " = ?", value: value}}
+		return []assignment{{stamp: stampOf(0), whole: column, text: name + " = ", of: t, value: value}}
 	}
 	parts := slices.Collect(t.Elements(value))
 	if t.Kind == cqltype.KindUser {
 		for i, field := range parts {
 			if field != nil {
-				all = append(all, assignment{stamp: stampOf(i), text: name + "." + cqltype.QuoteName(t.Fields[i]) + " = ?", value: field})
+				all = append(all, assignment{stamp: stampOf(i), text: name + "." + cqltype.QuoteName(t.Fields[i]) + " = ", of: t.Elems[i], value: field})
 			}
 		}
 		return all
@@ -123,7 +125,7 @@ func (r *record) assignments(column *schema.Column, stored []byte) (all []assign
 		for end = start + 1; end < count && stampOf(end) == stampOf(start); {
 			end++
 		}
-		all = append(all, assignment{stamp: stampOf(start), text: add, value: t.Pack(nil, parts[start*len(t.Elems):end*len(t.Elems)])})
+		all = append(all, assignment{stamp: stampOf(start), text: add, of: t, value: t.Pack(nil, parts[start*len(t.Elems):end*len(t.Elems)])})
 	}
 	return all
 }
@@ -136,14 +138,13 @@ type rowWriter struct {
 	keyValues [][]byte
 }
 
-func (w *rowWriter) where() string { return " WHERE " + source.ColumnList(w.key, " = ? AND ") + " = ?" }
-
 // stored reads a list or a counter from the target, since adding to one twice is not adding to it once.
 func (w *rowWriter) stored(ctx context.Context, column *schema.Column) ([]byte, error) {
 	if t := column.Type; t.Kind != cqltype.KindCounter && (t.Kind != cqltype.KindList || t.Frozen) {
 		return nil, nil
 	}
-	rows, err := w.to.All(ctx, fmt.Sprintf("SELECT %s FROM %s%s LIMIT 1", cqltype.QuoteName(column.Name), w.table, w.where()), w.keyValues...)
+	where, key := source.Equal(w.key, w.keyValues)
+	rows, err := w.to.All(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT 1", cqltype.QuoteName(column.Name), w.table, where), key...)
 	if len(rows) == 0 {
 		return nil, err
 	}
@@ -167,7 +168,8 @@ func (w *rowWriter) insert(ctx context.Context, assignments []assignment, at sta
 	if at == unknownStamp {
 		at.ttl = w.table.DefaultTTL
 	}
-	return rest, w.to.Exec(ctx, source.InsertText(w.table, columns)+" USING TIMESTAMP ? AND TTL ?", append(values, at.values()...)...)
+	text, values := source.Insert(w.table, columns, values)
+	return rest, w.to.Exec(ctx, text+" USING TIMESTAMP ? AND TTL ?", append(values, at.values()...)...)
 }
 
 // update joins neighbours with one stamp in one statement, and keeps their order, which is that of a list's elements.
@@ -180,10 +182,12 @@ func (w *rowWriter) update(ctx context.Context, assignments []assignment) error 
 		}
 		var texts []string
 		for ; len(assignments) > 0 && assignments[0].stamp == at; assignments = assignments[1:] {
-			texts, values = append(texts, assignments[0].text), append(values, assignments[0].value)
+			markers, parts := source.Markers(assignments[0].of, assignments[0].value)
+			texts, values = append(texts, assignments[0].text+markers), append(values, parts...)
 		}
-		text := fmt.Sprintf("UPDATE %s%s SET %s%s", w.table, using, strings.Join(texts, ", "), w.where())
-		if err := w.to.Exec(ctx, text, append(values, w.keyValues...)...); err != nil {
+		where, key := source.Equal(w.key, w.keyValues)
+		text := fmt.Sprintf("UPDATE %s%s SET %s WHERE %s", w.table, using, strings.Join(texts, ", "), where)
+		if err := w.to.Exec(ctx, text, append(values, key...)...); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ MACRO pg_get_viewdef(1, 2) AS (SELECT mr_definition FROM manto_relations WHERE m
 MACRO pg_get_indexdef(1) AS (SELECT mr_definition FROM manto_relations WHERE mr_oid = $1);
 MACRO pg_get_indexdef(3) AS
   coalesce((SELECT quote_ident(mc_name) FROM manto_columns WHERE mc_relation = $1 AND mc_number = $2), pg_get_indexdef($1));
-MACRO pg_get_constraintdef(1, 2) AS (SELECT 'PRIMARY KEY (' || mi_list || ')' FROM manto_indexes WHERE mi_oid = $1);
+MACRO pg_get_constraintdef(1, 2) AS (SELECT 'PRIMARY KEY (' || mi_list || ')' FROM manto_indexes WHERE mi_oid = $1 AND mi_primary);
 MACRO obj_description(1, 2) AS (SELECT mr_comment FROM manto_relations WHERE mr_oid = $1);
 MACRO col_description(2) AS NULL::text;
 MACRO shobj_description(2) AS NULL::text;

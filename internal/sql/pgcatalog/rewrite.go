@@ -6,13 +6,16 @@ import (
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/pgvalue"
+	"github.com/mantodb/manto/internal/sql/sqltype"
 	"github.com/mantodb/manto/internal/sql/tree"
 )
 
 // Rewrite gives Postgres's casts, array literals and date patterns a form that DuckDB runs.
 func Rewrite(_ context.Context, statement tree.Node) error {
 	statement.Walk(printNames)
+	statement.Walk(expandSeries)
 	for _, item := range statement.Child("node").Children("select_list") {
 		if isVector(item) {
 			name := item.Name()
@@ -41,7 +44,21 @@ func Rewrite(_ context.Context, statement tree.Node) error {
 
 // isVector reports whether n is one of the catalogs' vectors, which count from 0 and print with blanks between their numbers.
 func isVector(n tree.Node) bool {
-	return n.Class() == "COLUMN_REF" && slices.Contains([]string{"indkey", "indoption", "indclass", "indcollation"}, n.Name())
+	return n.Class() == "COLUMN_REF" && slices.Contains(vectorColumns, n.Name())
+}
+
+var vectorColumns = []string{"indkey", "indoption", "indclass", "indcollation"}
+
+// ResultColumns returns a query's columns with the types that a client is told.
+func ResultColumns(described *analytics.Description) []sqltype.Column {
+	columns := slices.Clone(described.Columns)
+	readsIndexes := slices.ContainsFunc(described.Relations, func(read *analytics.Relation) bool { return read.Name == "manto_indexes" })
+	for i, column := range columns {
+		if readsIndexes && column.Type.IsString() && slices.Contains(vectorColumns[:2], column.Name) {
+			columns[i].Type = pgvalue.Int2Vector
+		}
+	}
+	return columns
 }
 
 func castTarget(n tree.Node) string { return n.Child("type_expr").Name() }
@@ -68,6 +85,16 @@ func printNames(n tree.Node) bool {
 	return true
 }
 
+// expandSeries makes generate_series in a select list give rows. DuckDB's gives a list.
+func expandSeries(n tree.Node) bool {
+	for _, item := range n.Children("select_list") {
+		if item.Class() == "FUNCTION" && item.Name() == "generate_series" {
+			item.Replace(tree.Call("unnest", item.Shallow()))
+		}
+	}
+	return true
+}
+
 // typeNames maps the types that DuckDB lacks.
 var typeNames = map[string]string{"name": "VARCHAR", "jsonb": "JSON", "xid": "BIGINT", "oid": "BIGINT", "unknown": "VARCHAR"}
 
@@ -81,7 +108,7 @@ func rewriteCast(n tree.Node) error {
 	default:
 		n.Child("type_expr").Walk(func(written tree.Node) bool {
 			if own := typeNames[written.Name()]; own != "" {
-				written.Replace(tree.Cast(nil, own).Child("type_expr"))
+				written.Replace(tree.TypeName(own))
 			}
 			return true
 		})
@@ -93,7 +120,8 @@ func rewriteCast(n tree.Node) error {
 }
 
 func stringOf(n tree.Node) (text string, ok bool) {
-	return n.Child("literal").Text("text"), n.Child("literal").Text("kind") == "STRING"
+	kind, text := n.Literal()
+	return text, kind == "STRING"
 }
 
 // arrayElements returns the elements of a literal such as '{1,2}', as literals.
@@ -105,7 +133,7 @@ func arrayElements(n tree.Node) (elements []tree.Node, isArray bool, err error) 
 	texts, err := pgvalue.SplitArray(text)
 	for _, element := range texts {
 		if element == nil {
-			elements = append(elements, tree.Call("nullif", tree.String(""), tree.String("")))
+			elements = append(elements, tree.Null())
 		} else {
 			elements = append(elements, tree.String(*element))
 		}
@@ -121,7 +149,7 @@ func replaceArrayLiteral(n tree.Node) error {
 	return err
 }
 
-// rewriteAny handles x = ANY(array) where the array's type must come from x: a literal, or a parameter.
+// rewriteAny handles x = ANY(array) where the array is a literal, whose type must come from x.
 func rewriteAny(n tree.Node) error {
 	items := n.Child("subquery").Child("node").Children("select_list")
 	if len(items) != 1 || items[0].Name() != "unnest" || len(items[0].Arguments()) != 1 || n.Child("subquery").Child("node").Child("from_table").Type() != "EMPTY" {
@@ -133,11 +161,9 @@ func rewriteAny(n tree.Node) error {
 	case n.Text("comparison_type") != "COMPARE_EQUAL":
 		return replaceArrayLiteral(array)
 	case isArray && len(elements) > 0:
-		n.Replace(tree.Node{"class": "OPERATOR", "type": "COMPARE_IN", "children": tree.List(append([]tree.Node{value}, elements...)...)})
+		n.Replace(tree.Operator("COMPARE_IN", append([]tree.Node{value}, elements...)...))
 	case isArray:
 		n.Replace(tree.Cast(tree.Integer(0), "BOOLEAN"))
-	case array.Class() == "PARAMETER":
-		n.Replace(tree.Call("list_contains", array, value))
 	}
 	return err
 }

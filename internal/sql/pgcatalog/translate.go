@@ -24,6 +24,8 @@ func translate(tokens sqltext.Tokens) (out sqltext.Tokens) {
 		case token.Is("pg_get_keywords"):
 			c.Accept("(")
 		case afterDot || c.Peek().Is("(", "."):
+		case isOnlyAName(token, c.Peek()):
+			token = sqltext.Raw(sqltext.QuoteName(token.Value()))
 		case token.Is("current_user", "session_user", "current_role"):
 			token = sqltext.Raw(`"current_user"()`)
 		case token.Is("current_schema"):
@@ -35,4 +37,13 @@ func translate(tokens sqltext.Tokens) (out sqltext.Tokens) {
 		out = append(out, token)
 	}
 	return out
+}
+
+// isOnlyAName finds a word that DuckDB reserves and Postgres does not, where it cannot be a keyword. Tools do not quote those.
+func isOnlyAName(word, next sqltext.Token) bool {
+	if word.Is("at") {
+		return !next.Is("time", "local")
+	}
+	return word.Is("anti", "asof", "glob", "lambda", "pivot", "positional", "qualify", "semi", "show", "unpack", "unpivot") &&
+		(next.Kind == sqltext.End || next.Is(",", "::", "=", "<", ">", "<=", ">=", "<>", "!=", "as", "is", "in", "between", "asc", "desc", "from"))
 }

@@ -63,6 +63,8 @@ func (c Codec) appendBinary(dst []byte, t *cqltype.Type, value []byte) ([]byte, 
 		return appendMicros(dst, t, cqltype.DecodeInt(value))
 	}
 	switch {
+	case t == Int2Vector:
+		return nil, cqlerr.Statef("0A000", "an int2vector is sent only as text")
 	case isScalar(t):
 		return append(dst, value...), nil
 	case isArray(t):

@@ -27,6 +27,11 @@ type Type struct {
 	Natural *cqltype.Type
 }
 
+// Int2Vector is text that holds numbers with blanks between them. Only the catalogs have it, and psqlODBC needs its OID.
+var Int2Vector = &cqltype.Type{Kind: cqltype.KindText}
+
+const int2VectorOID = 22
+
 // Types lists the scalar types that a client can send or ask about. Of those with one Natural type, results use the first.
 var Types = []Type{
 	{pgtype.BoolOID, pgtype.BoolArrayOID, []string{"bool", "boolean"}, 1, "B", cqltype.Boolean},
@@ -94,7 +99,9 @@ func Of(t *cqltype.Type) (scalar *Type, array bool) {
 // OID returns the OID of t's Postgres type, and the size of its values.
 func OID(t *cqltype.Type) (oid uint32, size int16) {
 	scalar, array := Of(t)
-	if array {
+	if t == Int2Vector {
+		return int2VectorOID, -1
+	} else if array {
 		return scalar.ArrayOID, -1
 	}
 	return scalar.OID, scalar.Size

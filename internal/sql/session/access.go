@@ -25,9 +25,9 @@ func (s *Session) authorize(permission schema.Permission, keyspace, table string
 
 func (s *Session) requireSuperuser() error { return s.authorize(schema.Superuser, "", "") }
 
-// needs is what it takes to read a relation. The catalogs are open to all, and a temporary source is its maker's own.
+// needs is what it takes to read a relation. A temporary source is its maker's own.
 func needs(relation *analytics.Relation) []schema.Access {
-	if _, isCatalog := relation.Source.(*analytics.Values); isCatalog || relation.Keyspace == pgcatalog.TemporarySchema {
+	if relation.Keyspace == pgcatalog.TemporarySchema {
 		return nil
 	}
 	return analytics.Needs(relation)

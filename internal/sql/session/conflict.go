@@ -20,7 +20,7 @@ func (p *planner) onConflict(into *target, in *insertion) (err error) {
 	if into.table == nil {
 		return unsupported("ON CONFLICT is not supported on a table of another cluster")
 	}
-	c := in.conflict.Cursor()
+	c := withoutKeyspace(in.conflict, into.table).Cursor()
 	if c.Peek().Is("(") {
 		if named, key := c.Identifiers(), schema.ColumnNames(into.table.PrimaryKey()); !slices.Equal(slices.Sorted(slices.Values(named)), slices.Sorted(slices.Values(key))) {
 			return cqlerr.Statef("42P10", "ON CONFLICT must name the primary key: (%s)", strings.Join(key, ", "))
@@ -44,7 +44,7 @@ func (p *planner) onConflict(into *target, in *insertion) (err error) {
 	if err != nil || assignments != nil && len(condition) == 0 && into.takesOver(assigned, expressions) {
 		return err
 	}
-	if into.insert, err = p.session.service.config.CQL.PlanCQL(source.InsertText(into.table, into.columns)+" IF NOT EXISTS", ""); err != nil || assignments == nil {
+	if into.insert, err = p.session.service.config.CQL.PlanCQL(into.insertText()+" IF NOT EXISTS", ""); err != nil || assignments == nil {
 		return err
 	}
 	into.upsert = &upsert{into: into, assigned: assigned}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -101,11 +102,13 @@ func resultColumns(planned *engine.Plan) []sqltype.Column {
 	return columns
 }
 
-// cqlStatement hands a statement to the CQL engine as it was written.
+// cqlStatement hands a statement to the CQL engine as it was written, but for the names of types.
 func (p *planner) cqlStatement(tokens sqltext.Tokens) (*plan, error) {
-	keyspace := p.names.scope().Keyspace
-	planned, err := p.session.service.config.CQL.Plan(p.ctx, p.text.source, keyspace, false)
-	if err != nil {
+	text := cmp.Or(respellTable(tokens), p.text.source)
+	planned, err := p.session.service.config.CQL.Plan(p.ctx, text, p.names.scope().Keyspace, false)
+	if cqlerr.Is(err, cqlerr.Syntax) && strings.HasPrefix(err.Error(), "line 1:0 ") {
+		return nil, cqlerr.Syntaxf(`syntax error at or near "%.80s": no statement starts this way`, tokens[0].Text)
+	} else if err != nil {
 		return nil, err
 	}
 	command := commandOf(tokens)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -39,6 +40,10 @@ type target struct {
 
 func (t *target) types() []*cqltype.Type { return typesOf(sqltype.ColumnsOf(t.columns)) }
 
+func (t *target) insertText() string {
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", t.table, source.ColumnList(t.columns, ", "), strings.Repeat(", ?", len(t.columns)-1))
+}
+
 func (p *planner) target(name sqltext.Name, columns []string) (*target, error) {
 	found, err := p.names.require(name)
 	if err != nil {
@@ -54,7 +59,7 @@ func (p *planner) target(name sqltext.Name, columns []string) (*target, error) {
 	if into.columns, err = lookupColumns(found.table, columns); err != nil {
 		return nil, err
 	}
-	into.insert, err = p.session.service.config.CQL.PlanCQL(source.InsertText(into.table, into.columns), "")
+	into.insert, err = p.session.service.config.CQL.PlanCQL(into.insertText(), "")
 	return into, err
 }
 

@@ -44,7 +44,7 @@ func (p *planner) lookup(tokens sqltext.Tokens) *plan {
 		return nil
 	} else if l.table, err = p.names.table(name); err != nil || !l.readItems(items) || !l.readConditions(p, conditions) {
 		return nil
-	} else if _, err := strconv.ParseUint(strings.TrimPrefix(limit, " LIMIT "), 10, 31); limit != "" && err != nil {
+	} else if count, err := strconv.ParseUint(strings.TrimPrefix(limit, " LIMIT "), 10, 31); limit != "" && (err != nil || count == 0) {
 		return nil
 	}
 	return l.plan(p, tokens, limit)
@@ -167,7 +167,7 @@ func (c *call) exactKey(o operand, key *cqltype.Type) []byte {
 
 // openInSQL leaves a key that cannot be stored to the SQL engine, which finds no row or says what is wrong with it.
 func (l *lookup) openInSQL(c *call, p planner, tokens sqltext.Tokens) (rows, error) {
-	p.ctx = c.ctx
+	p.ctx, p.wanted = c.ctx, make([]*cqltype.Type, len(p.wanted))
 	q, err := p.query(tokens, typesOf(l.columns))
 	if err != nil {
 		return nil, err

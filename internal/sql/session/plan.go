@@ -93,13 +93,13 @@ func (s *Session) newPlanner(ctx context.Context, text Text, declared []uint32) 
 	count := len(declared)
 	misnumbered := !text.tokens.At(0).Is("prepare") && text.tokens.Any(func(t sqltext.Token) bool {
 		if t.Kind != sqltext.Parameter {
-			return false
+			return t.Is("?")
 		}
 		count = max(count, parameterIndex(t)+1)
 		return parameterIndex(t) < 0 || count > MaxParameters
 	})
 	if misnumbered {
-		return nil, cqlerr.Statef("42P02", "parameters are numbered from $1 to at most $%d", MaxParameters)
+		return nil, cqlerr.Statef("42P02", "parameters are written $1, $2 and so on, up to $%d", MaxParameters)
 	}
 	p := &planner{ctx: ctx, session: s, names: s.names(), text: text, declared: make([]*cqltype.Type, count), wanted: make([]*cqltype.Type, count)}
 	for i, oid := range declared {
@@ -157,6 +157,10 @@ func (p *planner) shared(tokens sqltext.Tokens) (*plan, error) {
 	switch c := tokens.Cursor(); {
 	case c.Accept("insert", "into"):
 		return p.insert(tokens, c)
+	case c.Accept("cache", "table"):
+		return p.cache(c)
+	case c.Accept("uncache", "table"):
+		return p.uncache(c)
 	case c.Accept("drop", "view"):
 		return p.dropView(c)
 	case c.Accept("rename", "table"):

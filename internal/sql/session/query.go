@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/mantodb/manto/internal/cqltype"
@@ -34,7 +35,7 @@ func (p *planner) query(tokens sqltext.Tokens, resultTypes []*cqltype.Type) (*qu
 		if t.Kind == sqltext.Parameter {
 			outer := parameterIndex(t)
 			if numbers[outer] == 0 {
-				q.parameters, q.ParamTypes = append(q.parameters, outer), append(q.ParamTypes, p.declared[outer])
+				q.parameters, q.ParamTypes = append(q.parameters, outer), append(q.ParamTypes, cmp.Or(p.declared[outer], p.wanted[outer]))
 				numbers[outer] = len(q.parameters)
 			}
 			t.Text = "$" + strconv.Itoa(numbers[outer])
@@ -101,7 +102,7 @@ func (p *planner) selection(tokens sqltext.Tokens) (*plan, error) {
 	}
 	q, err := p.query(tokens, nil)
 	if err == nil {
-		return &plan{command: "SELECT", columns: q.Columns, open: q.open}, nil
+		return &plan{command: "SELECT", columns: pgcatalog.ResultColumns(q.Description), open: q.open}, nil
 	}
 	if from := tokens.Index("from"); from > 0 && tokens[0].Is("select") && p.ctx.Err() == nil {
 		if planned, cqlErr := p.cqlSelect(tokens, tokens[from+1:].Cursor().Name()); cqlErr == nil {

@@ -43,9 +43,6 @@ func (p *planner) createTableAs(c *sqltext.Cursor) (*plan, error) {
 	}
 	columns, definitions := defineColumns(q.Columns, renamed)
 	create, err := p.session.service.config.CQL.PlanCQL(fmt.Sprintf("CREATE TABLE %s (%sPRIMARY KEY (%s)) %s", name.Quoted(), definitions, key, options), "")
-	if ifNotExists && cqlerr.Is(err, cqlerr.AlreadyExists) {
-		return action("CREATE TABLE AS", func(*call) error { return nil }), nil
-	}
 	return &plan{command: "SELECT", writes: true, run: func(c *call) (int64, error) {
 		if found, _ := c.session.names().in(name.Schema, name.Name); found.view != nil {
 			return 0, alreadyExists(name)

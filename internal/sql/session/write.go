@@ -25,7 +25,7 @@ func (p *planner) cqlWrite(tokens sqltext.Tokens) (*plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		rest := unqualified(c.Rest, name.Name, table)
+		rest := unqualified(withoutKeyspace(c.Rest, table), name.Name, func(column string) bool { return table.Column(column) != nil })
 		tokens = slices.Concat(tokens[:start], sqltext.Tokens{sqltext.Raw(table.String())}, rest)
 		count = p.rowCount(tokens, table)
 	}
@@ -38,23 +38,23 @@ func (p *planner) cqlWrite(tokens sqltext.Tokens) (*plan, error) {
 
 var errReturning = unsupported("RETURNING is not supported: a write does not read the rows that it changes")
 
-// unqualified takes the table's name off its columns, as CQL wants them.
-func unqualified(tokens sqltext.Tokens, name string, table *schema.Table) (out sqltext.Tokens) {
-	qualifies := func(i int, qualifier string) bool {
-		return tokens.At(i).IsName() && tokens[i].Value() == qualifier && tokens.At(i+1).Is(".")
-	}
+// unqualified takes a qualifier off the names that it precedes, at any depth.
+func unqualified(tokens sqltext.Tokens, qualifier string, qualifies func(name string) bool) (out sqltext.Tokens) {
 	for i := 0; i < len(tokens); i++ {
 		space := tokens[i].Space
-		if qualifies(i, table.Keyspace) && qualifies(i+2, name) {
+		if tokens[i].IsName() && tokens[i].Value() == qualifier && tokens.At(i+1).Is(".") && tokens.At(i+2).IsName() && qualifies(tokens[i+2].Value()) {
 			i += 2
 		}
-		if qualifies(i, name) && tokens.At(i+2).IsName() && table.Column(tokens[i+2].Value()) != nil {
-			i += 2
-		}
-		out = append(out, tokens[i])
-		out[len(out)-1].Space = space
+		token := tokens[i]
+		token.Space, token.Inner = space, unqualified(token.Inner, qualifier, qualifies)
+		out = append(out, token)
 	}
 	return out
+}
+
+// withoutKeyspace turns keyspace.table.column into table.column.
+func withoutKeyspace(tokens sqltext.Tokens, table *schema.Table) sqltext.Tokens {
+	return unqualified(tokens, table.Keyspace, func(name string) bool { return name == table.Name && table.Column(table.Keyspace) == nil })
 }
 
 // rowCount plans the read that tells how many rows a write concerns. It returns nil if that is simply one.

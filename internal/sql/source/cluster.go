@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -18,8 +17,6 @@ import (
 
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
-	"github.com/mantodb/manto/internal/schema"
-	"github.com/mantodb/manto/internal/token"
 )
 
 const (
@@ -145,35 +142,4 @@ func gather(fields []int, cells []any) [][]byte {
 		cells = cells[count:]
 	}
 	return values
-}
-
-// SplitRing cuts the whole ring into equal ranges.
-func SplitRing(count int) []token.Range {
-	ranges, step := make([]token.Range, count), math.MaxUint64/uint64(count)
-	for i := range ranges {
-		ranges[i].Start = token.Token(uint64(i)*step + 1<<63)
-		ranges[i].End = ranges[i].Start + token.Token(step)
-	}
-	ranges[count-1].End = math.MaxInt64
-	return ranges
-}
-
-// InRange returns the condition that selects a range of a table, and its values.
-func InRange(table *schema.Table, within token.Range) (condition string, values [][]byte) {
-	key := "token(" + ColumnList(table.PartitionKey(), ", ") + ")"
-	return key + " > ? AND " + key + " <= ?", [][]byte{cqltype.EncodeBigint(int64(within.Start)), cqltype.EncodeBigint(int64(within.End))}
-}
-
-// ColumnList joins the columns' names as CQL.
-func ColumnList(columns []*schema.Column, separator string) string {
-	quoted := make([]string, len(columns))
-	for i, column := range columns {
-		quoted[i] = cqltype.QuoteName(column.Name)
-	}
-	return strings.Join(quoted, separator)
-}
-
-// InsertText returns the INSERT of these columns, with a marker for each.
-func InsertText(table *schema.Table, columns []*schema.Column) string {
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", table, ColumnList(columns, ", "), strings.Repeat(", ?", len(columns)-1))
 }

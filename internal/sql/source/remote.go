@@ -117,7 +117,6 @@ func (r *Remote) Insert(ctx context.Context, columns []*schema.Column, next func
 	if err != nil {
 		return 0, err
 	}
-	text := InsertText(r.table.Schema, columns)
 	var written atomic.Int64
 	writes, ctx := errgroup.WithContext(ctx)
 	writes.SetLimit(concurrentWrites)
@@ -128,7 +127,7 @@ func (r *Remote) Insert(ctx context.Context, columns []*schema.Column, next func
 			break
 		}
 		stamp = max(stamp+1, time.Now().UnixMicro())
-		insert := cluster.query(text, values).WithTimestamp(stamp)
+		insert := cluster.query(Insert(r.table.Schema, columns, values)).WithTimestamp(stamp)
 		writes.Go(func() error {
 			err := insert.ExecContext(ctx)
 			if err == nil {

@@ -77,7 +77,8 @@ func requests(table *schema.Table, filters []scan.Filter) (all []request) {
 	clustering := clusteringRequest(table, filters)
 	keys, byKey := partitionKeys(table, filters)
 	for _, key := range keys {
-		all = append(all, request{ColumnList(table.PartitionKey(), " = ? AND ") + " = ?" + clustering.where, slices.Concat(key, clustering.values)})
+		where, values := Equal(table.PartitionKey(), key)
+		all = append(all, request{where + clustering.where, append(values, clustering.values...)})
 	}
 	if byKey {
 		return all

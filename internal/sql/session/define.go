@@ -1,0 +1,55 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/sql/pgvalue"
+	"github.com/mantodb/manto/internal/sql/sqltext"
+	"github.com/mantodb/manto/internal/sql/sqltype"
+)
+
+// respellTable turns a CREATE TABLE with Postgres's type names into CQL. It returns "" for any other statement.
+func respellTable(tokens sqltext.Tokens) string {
+	at := tokens.Index("(")
+	if !tokens.HasPrefix("create", "table") || at < 0 || tokens.Index("engine") >= 0 {
+		return ""
+	}
+	definitions := tokens[at].Inner.Split(",")
+	var key sqltext.Tokens
+	for i, definition := range definitions {
+		if definition.At(0).Is("constraint") && definition.At(2).Is("primary") {
+			definitions[i] = definition[2:]
+		}
+		if definitions[i].HasPrefix("primary", "key") {
+			key = definitions[i][2:]
+		}
+	}
+	var respelled sqltext.Tokens
+	for i, definition := range definitions {
+		if i > 0 {
+			respelled = append(respelled, sqltext.Raw(","))
+		}
+		respelled = append(respelled, respellColumn(definition, key)...)
+	}
+	return slices.Concat(tokens[:at], sqltext.Tokens{sqltext.Parenthesized(respelled)}, tokens[at+1:]).String()
+}
+
+// respellColumn drops NOT NULL only from a key column, where it holds anyway.
+func respellColumn(definition, key sqltext.Tokens) sqltext.Tokens {
+	c := definition.Cursor()
+	name := c.Next()
+	written := c.Rest
+	typeName := c.TypeName()
+	natural := pgvalue.Natural(pgvalue.Lookup(typeName))
+	if typeName == "name" {
+		natural = nil // More likely a user type.
+	}
+	if written = written[:len(written)-len(c.Rest)]; natural != nil && (len(written) > 1 || cqltype.Scalar(typeName) == nil) {
+		written = sqltext.Tokens{sqltext.Raw(sqltype.ToCQL(natural).String())}
+	}
+	if c.Rest.Index("primary") >= 0 || key.Any(func(t sqltext.Token) bool { return t.IsName() && t.Value() == name.Value() }) {
+		c.Accept("not", "null")
+	}
+	return slices.Concat(sqltext.Tokens{name}, written, c.Rest)
+}
