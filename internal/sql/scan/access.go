@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -70,10 +71,7 @@ func narrowThrough(index, table *schema.Table, filters []Filter) *Access {
 		}
 		ordinals = append(ordinals, index.Column(column.Name).Ordinal)
 	}
-	filters = slices.DeleteFunc(slices.Clone(filters), func(filter Filter) bool {
-		// The empty text is a value, but no partition key.
-		return filter.Column == TokenColumn || slices.ContainsFunc(filter.Values, isEmpty)
-	})
+	filters = slices.DeleteFunc(slices.Clone(filters), func(filter Filter) bool { return filter.Column == TokenColumn })
 	for i := range filters {
 		filters[i].Column = ordinals[filters[i].Column]
 	}
@@ -188,9 +186,9 @@ func (a *Access) narrowPartitions(filters []Filter) {
 	}
 	a.Keys = [][]byte{}
 	for _, components := range keys {
-		fits := !slices.ContainsFunc(components, func(component []byte) bool { return len(component) > 0xffff })
-		if key := token.AppendKey(nil, components); fits && len(key) > 0 {
-			a.Keys = append(a.Keys, key)
+		// A view may have a row whose key is empty, which is not nil.
+		if !slices.ContainsFunc(components, func(component []byte) bool { return len(component) > math.MaxUint16 }) {
+			a.Keys = append(a.Keys, token.AppendKey([]byte{}, components))
 		}
 	}
 	a.push(used...)
