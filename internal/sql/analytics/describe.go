@@ -77,9 +77,10 @@ func (x *execution) describeMarkers(ctx context.Context, p *plan.Plan, d *Descri
 }
 
 func (x *execution) describePlan(ctx context.Context, p *plan.Plan) (ipc.Reply, error) {
-	var inputs []*supervisor.Input
+	var routes []*route
 	for i, reference := range p.References {
-		inputs = append(inputs, &supervisor.Input{Input: ipc.Input{Columns: p.ReadInput(reference, i, x.knownShapes(reference))}})
+		input := ipc.Input{Columns: p.ReadInput(reference, i, x.knownShapes(reference))}
+		routes = append(routes, &route{reference: reference, input: &supervisor.Input{Input: input}})
 	}
-	return x.ask(ctx, ipc.Describe, p.Finish(), x.query.Session, inputs...)
+	return x.check(ctx, p, routes)
 }

@@ -137,32 +137,10 @@ func (e *Engine) Parse(ctx context.Context, sql string) (tree.Node, error) {
 
 // Format returns the SQL of a statement's tree.
 func (e *Engine) Format(ctx context.Context, statement tree.Node) (string, error) {
-	reply, err := e.ask(ctx, ipc.Format, statement, nil)
-	return reply.SQL, err
-}
-
-// start sends the worker a request about a statement.
-func (e *Engine) start(
-	ctx context.Context, operation ipc.Operation, statement tree.Node, session *Session, inputs ...*supervisor.Input,
-) (stream *supervisor.Stream, err error) {
-	request := ipc.Request{Operation: operation}
-	if session != nil && session.TimeZone != "UTC" {
-		request.TimeZone = session.TimeZone
-	}
-	if request.Tree, err = json.Marshal(statement); err != nil {
-		return nil, err
-	}
-	return e.worker.Start(ctx, request, inputs...)
-}
-
-// ask is start for a request that returns no rows.
-func (e *Engine) ask(
-	ctx context.Context, operation ipc.Operation, statement tree.Node, session *Session, inputs ...*supervisor.Input,
-) (ipc.Reply, error) {
-	stream, err := e.start(ctx, operation, statement, session, inputs...)
+	encoded, err := json.Marshal(statement)
 	if err != nil {
-		return ipc.Reply{}, err
+		return "", err
 	}
-	defer stream.Close()
-	return stream.Reply, nil
+	reply, err := e.worker.Call(ctx, ipc.Request{Operation: ipc.Format, Tree: encoded})
+	return reply.SQL, err
 }

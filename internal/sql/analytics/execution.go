@@ -3,6 +3,7 @@ package analytics
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -86,7 +87,7 @@ func (x *execution) attempt(ctx context.Context) (*Rows, error) {
 		return nil, err
 	}
 	rows := &Rows{execution: x, routes: routes}
-	if rows.stream, err = x.start(ctx, ipc.Select, p.Finish(), x.query.Session, inputsOf(routes)...); err == nil {
+	if rows.stream, err = x.start(ctx, ipc.Select, p.Finish(), routes); err == nil {
 		err = rows.prepare(p)
 	}
 	if slices.ContainsFunc(routes, func(r *route) bool { return r.copy != nil && !x.copies.IsIntact(r.reference.Table, r.copy) }) {
@@ -148,9 +149,36 @@ func (x *execution) results(p *plan.Plan, reported []sqltype.Column) ([]*cqltype
 	return sent, columns, nil
 }
 
+// start sends the worker a statement, which reads the given routes.
+func (x *execution) start(ctx context.Context, operation ipc.Operation, statement tree.Node, routes []*route) (_ *supervisor.Stream, err error) {
+	request := ipc.Request{Operation: operation}
+	if zone := x.query.Session.TimeZone; zone != "UTC" {
+		request.TimeZone = zone
+	}
+	for _, r := range routes {
+		if r.copy != nil {
+			request.CopyRows = max(request.CopyRows, x.estimateRows(r))
+		}
+	}
+	if request.Tree, err = json.Marshal(statement); err != nil {
+		return nil, err
+	}
+	return x.worker.Start(ctx, request, inputsOf(routes)...)
+}
+
+// check has DuckDB bind a plan without running it.
+func (x *execution) check(ctx context.Context, p *plan.Plan, routes []*route) (ipc.Reply, error) {
+	stream, err := x.start(ctx, ipc.Describe, p.Finish(), routes)
+	if err != nil {
+		return ipc.Reply{}, err
+	}
+	defer stream.Close()
+	return stream.Reply, nil
+}
+
 // evaluate is a plan.Evaluator.
 func (x *execution) evaluate(ctx context.Context, statement tree.Node) ([]sqltype.Column, [][]byte, error) {
-	stream, err := x.start(ctx, ipc.Select, statement, x.query.Session)
+	stream, err := x.start(ctx, ipc.Select, statement, nil)
 	if err != nil {
 		return nil, nil, err
 	}

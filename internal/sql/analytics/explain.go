@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/mantodb/manto/internal/cqltype"
-	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/plan"
 	"github.com/mantodb/manto/internal/sql/scan"
 	"github.com/mantodb/manto/internal/token"
@@ -25,7 +24,7 @@ func (x *execution) explain(ctx context.Context, analyze bool) ([]string, error)
 	if x.planOnly = !analyze; x.planOnly {
 		p, routes, err := x.plan(ctx)
 		if err == nil {
-			_, err = x.ask(ctx, ipc.Describe, p.Finish(), x.query.Session, inputsOf(routes)...)
+			_, err = x.check(ctx, p, routes)
 		}
 		if err != nil {
 			return nil, err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/columns"
-	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/plan"
 	"github.com/mantodb/manto/internal/sql/scan"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -108,14 +107,22 @@ func (x *execution) shares(table *schema.Table, tokens token.Range) map[topology
 	return shares
 }
 
-func (x *execution) addInput(p *plan.Plan, r *route, index int) {
-	size, known := x.sizes.get(tableKey(r.reference))
-	if r.isStored() && !r.access.IsLookup() {
-		size = max(size, x.copies.DiskBytes(r.reference.Table)/guessedRowBytes, guessedLookupRows)
-	} else if !known {
-		size = guessedTableRows
+func (x *execution) estimateRows(r *route) int64 {
+	counted, known := x.sizes.get(tableKey(r.reference))
+	switch {
+	case r.access != nil && r.access.IsLookup():
+		return int64(max(len(r.access.Keys), len(r.access.Lookups), 1) * guessedLookupRows)
+	case r.isStored():
+		return max(counted, x.copies.DiskBytes(r.reference.Table)/guessedRowBytes, guessedLookupRows)
+	case known:
+		return counted
 	}
-	r.input = &supervisor.Input{Input: ipc.Input{Columns: p.ReadInput(r.reference, index, x.knownShapes(r.reference)), EstimatedRows: uint64(size)}}
+	return guessedTableRows
+}
+
+func (x *execution) addInput(p *plan.Plan, r *route, index int) {
+	r.input = new(supervisor.Input)
+	r.input.Columns, r.input.EstimatedRows = p.ReadInput(r.reference, index, x.knownShapes(r.reference)), uint64(x.estimateRows(r))
 	for i := range r.reference.Columns {
 		r.shapeKeys = append(r.shapeKeys, shapeKey(r.reference, i))
 	}
@@ -149,9 +156,7 @@ func (x *execution) readRows(p *plan.Plan, r *route, index int, tokens columns.R
 	case access.Table.View != nil:
 		r.source = "view"
 	}
-	if access.IsLookup() {
-		r.input.EstimatedRows = uint64(max(len(access.Keys), len(access.Lookups), 1) * guessedLookupRows)
-	} else if len(access.Pushed) == 0 && r.isStored() {
+	if len(access.Pushed) == 0 && r.isStored() {
 		r.input.Completed = func(rows int64) {
 			x.sizes.put(tableKey(r.reference), int64(float64(rows)/tokens.Fraction()), 1)
 			x.copies.Scanned(access.Table)

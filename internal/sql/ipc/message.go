@@ -55,7 +55,9 @@ type Request struct {
 	SQL       string          `json:",omitempty"`
 	Tree      json.RawMessage `json:",omitempty"`
 	TimeZone  string          `json:",omitempty"`
-	Inputs    []Input         `json:",omitempty"`
+	// CopyRows estimates the rows of the largest column copy that the statement reads.
+	CopyRows int64   `json:",omitempty"`
+	Inputs   []Input `json:",omitempty"`
 }
 
 // Input describes rows that the node supplies on demand.

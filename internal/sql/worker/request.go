@@ -3,6 +3,8 @@ package worker
 import (
 	"encoding/json"
 	"fmt"
+	"math/bits"
+	"runtime"
 	"strings"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -103,10 +105,27 @@ func (s *session) prepareQuery() (prepared duckdb.PreparedStatement, err error) 
 	if s.request.TimeZone != "" {
 		begin = "SET TimeZone = " + cqltype.QuoteString(s.request.TimeZone) + "; " + begin
 	}
+	if keyBits := s.arrayKeyBits(); keyBits > defaultArrayKeyBits {
+		begin = fmt.Sprintf("SET SESSION perfect_ht_threshold = %d; %s", keyBits, begin)
+	}
 	if err := s.execute(begin); err != nil {
 		return prepared, err
 	}
 	return s.prepare(sql)
+}
+
+// DuckDB groups by small integers in an array, which is several times quicker than hashing. Each thread has an array of its own,
+// which cannot spill, so its size is kept in proportion to the rows and to the memory.
+const (
+	defaultArrayKeyBits = 12
+	maxArrayKeyBits     = 20
+	rowsPerSlot         = 2
+	memoryPerSlot       = 512
+)
+
+func (s *session) arrayKeyBits() int {
+	slots := min(s.request.CopyRows/rowsPerSlot, s.settings.MemoryBytes/memoryPerSlot) / int64(runtime.GOMAXPROCS(0))
+	return min(bits.Len64(uint64(slots))-1, maxArrayKeyBits)
 }
 
 func (s *session) describe() (reply ipc.Reply, err error) {

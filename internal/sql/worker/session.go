@@ -20,9 +20,9 @@ const (
 
 // session is a DuckDB connection, which serves one request: nothing that a statement leaves behind reaches another.
 type session struct {
+	*worker
 	conn    duckdb.Connection
 	id      duckdb.IdxT
-	link    *ipc.Link
 	request ipc.Request
 }
 
@@ -30,7 +30,7 @@ type session struct {
 var sessions sync.Map
 
 func (w *worker) connect() (*session, error) {
-	s := &session{link: w.link}
+	s := &session{worker: w}
 	if duckdb.Connect(w.database, &s.conn) != duckdb.StateSuccess {
 		return nil, errors.New("DuckDB refused a connection")
 	}

@@ -54,6 +54,7 @@ func exit(cause error) {
 
 // worker is the state of the process.
 type worker struct {
+	settings ipc.Settings
 	link     *ipc.Link
 	database duckdb.Database
 }
@@ -71,8 +72,8 @@ func run(encoded string) error {
 	}
 	giveWay()
 	go limitMemory(settings.MemoryBytes)
-	w := &worker{link: link}
-	if err := w.open(settings); err != nil {
+	w := &worker{settings: settings, link: link}
+	if err := w.open(); err != nil {
 		return err
 	}
 	link.Serve(w.serve)
@@ -87,7 +88,8 @@ func limitMemory(capBytes int64) {
 	}
 }
 
-func (w *worker) open(settings ipc.Settings) error {
+func (w *worker) open() error {
+	settings := w.settings
 	if err := lockDirectory(settings.Dir); err != nil {
 		return err
 	}
@@ -130,7 +132,7 @@ const setup = `
 	SET GLOBAL autoinstall_known_extensions = false;
 	SET GLOBAL autoload_known_extensions = false;
 	SET GLOBAL enable_external_access = false;
-	SET GLOBAL allowed_configs = ['TimeZone', 'preserve_identifier_case'];
+	SET GLOBAL allowed_configs = ['TimeZone', 'preserve_identifier_case', 'perfect_ht_threshold'];
 	SET GLOBAL lock_configuration = true;`
 
 // lockDirectory waits for an earlier worker to finish dying, and holds the directory until this one does.
