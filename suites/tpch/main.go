@@ -103,7 +103,7 @@ func (s *suite) check(source string) (wrong int) {
 		const find = "SELECT query, answer FROM tpch_queries() JOIN tpch_answers() USING (query_nr) WHERE query_nr = ? AND scale_factor = ?"
 		must(0, s.reference.QueryRow(find, number, *scale).Scan(&query, &answer))
 		start := time.Now()
-		got, want := s.run(query), strings.Split(strings.TrimRight(answer, "\n"), "\n")[1:]
+		got, want := s.run(query), strings.Split(strings.TrimSuffix(answer, "\n"), "\n")[1:]
 		times = append(times, fmt.Sprint(time.Since(start).Milliseconds()))
 		if !slices.EqualFunc(got, want, func(got [][]byte, want string) bool { return slices.EqualFunc(got, strings.Split(want, "|"), same) }) {
 			fmt.Printf("query %d over %s: %d rows that start with %q, and not %d that start with %q\n",

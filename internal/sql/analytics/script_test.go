@@ -3,6 +3,7 @@ package analytics_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,10 +41,17 @@ func TestScripts(t *testing.T) {
 			return want
 		})
 	})
-	spread.automatic = false
-	for name, s := range map[string]*script{"rows": rows, "copy": copies, "cluster": spread} {
+	for name, s := range map[string]*script{"rows": rows, "copy": copies} {
 		datadriven.RunTest(t, "testdata/explain/"+name, func(_ *testing.T, d *datadriven.TestData) string { return s.run(d) })
 	}
+	spread.automatic = false
+	datadriven.RunTest(t, "testdata/explain/cluster", func(_ *testing.T, d *datadriven.TestData) string {
+		// The ring is not the same in each run.
+		tablets := len(spread.nodes[0].Snapshot().Topology.Tablets)
+		text := regexp.MustCompile(fmt.Sprintf(`%d of %[1]d, on [234] nodes`, tablets)).ReplaceAllString(spread.run(d), "N of N, on several nodes")
+		text = strings.Replace(text, fmt.Sprint("1 of ", tablets), "1 of N", 1)
+		return regexp.MustCompile(`received: [1-4]\n`).ReplaceAllString(text, "received: at most one from each\n")
+	})
 }
 
 type script struct {
