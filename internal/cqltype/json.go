@@ -197,7 +197,7 @@ func (t *Type) scalarFromJSON(document any) ([]byte, error) {
 		}
 		return value, nil
 	case KindBoolean:
-		if truth, ok := document.(bool); ok {
+		if truth, ok := document.(bool); ok || isString && text == "" {
 			return EncodeBool(truth), nil
 		}
 	case KindTinyint, KindSmallint, KindFloat, KindDouble:

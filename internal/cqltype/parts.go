@@ -175,7 +175,8 @@ func (t *Type) Pack(dst []byte, parts [][]byte) []byte {
 	return dst
 }
 
-// Sort puts the parts of a set or map in order, in place. Of equal keys the last is kept. Other types are left alone.
+// Sort puts the parts of a set or map in order, in place. Of equal elements the first is kept,
+// and of equal keys the last. Other types are left alone.
 func (t *Type) Sort(parts [][]byte) [][]byte {
 	if t.Kind != KindSet && t.Kind != KindMap {
 		return parts
@@ -185,7 +186,11 @@ func (t *Type) Sort(parts [][]byte) [][]byte {
 	slices.SortStableFunc(entries, byKey)
 	parts = parts[:0]
 	for i, entry := range entries {
-		if i+1 == len(entries) || byKey(entry, entries[i+1]) != 0 {
+		rival := i + 1
+		if t.Kind == KindSet {
+			rival = i - 1
+		}
+		if rival < 0 || rival == len(entries) || byKey(entry, entries[rival]) != 0 {
 			parts = append(parts, entry...)
 		}
 	}

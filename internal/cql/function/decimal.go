@@ -171,10 +171,15 @@ const maxTranscendentalPrecision = 1000
 
 // transcendental applies a power or logarithm to as many digits as the argument has, and at least minPrecision.
 func transcendental(d decimal, apply func(*apd.Context, *apd.Decimal, *apd.Decimal) (apd.Condition, error)) (decimal, error) {
-	context := apd.BaseContext.WithPrecision(uint32(min(max(digits(d.Unscaled), minPrecision), maxTranscendentalPrecision)))
-	context.Rounding = apd.RoundHalfEven
+	// apd may round twice, so it works to more digits than are kept.
+	const guardDigits = 10
+	kept := apd.BaseContext.WithPrecision(uint32(min(max(digits(d.Unscaled), minPrecision), maxTranscendentalPrecision)))
+	kept.Rounding = apd.RoundHalfEven
 	var result apd.Decimal
-	if _, err := apply(context, &result, apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(d.Unscaled), -d.Scale)); err != nil {
+	argument := apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(d.Unscaled), -d.Scale)
+	if _, err := apply(kept.WithPrecision(kept.Precision+guardDigits), &result, argument); err != nil {
+		return decimal{}, err
+	} else if _, err := kept.Round(&result, &result); err != nil {
 		return decimal{}, err
 	}
 	unscaled := result.Coeff.MathBigInt()

@@ -180,6 +180,9 @@ func (s *Statement) change(b *row.Builder, req *statement.Request, rows pickedRo
 	}
 	start := b.Size()
 	for _, clustering := range rows.clusterings {
+		if err := restrict.CheckKeySize(clustering...); err != nil {
+			return err
+		}
 		b.Row(clustering)
 		if s.deletesRows {
 			b.DeleteRow()

@@ -32,10 +32,12 @@ type execution struct {
 	// row is the row at hand. newPartition is set from a partition's first row until one of its rows is admitted.
 	row          *row.Row
 	newPartition bool
-	masked       bool
-	constants    [][]byte
-	stack        [][]byte
-	json         []byte
+	// lastPartition is set while rows come straight from the last of the partitions that are listed.
+	lastPartition bool
+	masked        bool
+	constants     [][]byte
+	stack         [][]byte
+	json          []byte
 
 	page           page
 	partitionLimit int
@@ -57,7 +59,7 @@ var executions = sync.Pool{New: func() any {
 // Execute is part of statement.Statement.
 func (s *Select) Execute(ctx context.Context, req *statement.Request, out *statement.Result) error {
 	e := executions.Get().(*execution)
-	e.plan, e.req, e.out, e.done, e.err, e.group.open = s, req, out, false, nil, false
+	e.plan, e.req, e.out, e.done, e.err, e.group.open, e.lastPartition = s, req, out, false, nil, false, false
 	out.Columns = s.signature.Columns
 	err := e.run(ctx)
 	if err != nil {
@@ -225,8 +227,8 @@ func (e *execution) scan(ctx context.Context) (err error) {
 		}
 		keys = keys[resumed:]
 	}
-	for _, key := range keys {
-		e.read.PartitionKey = key
+	for i, key := range keys {
+		e.read.PartitionKey, e.lastPartition = key, i == len(keys)-1 && s.grouping == nil
 		if err := s.reader.Read(ctx, &e.read, e.req.Consistency, e.visitor); err != nil || e.done {
 			return err
 		}
@@ -297,7 +299,7 @@ func (e *execution) emit(position []byte) bool {
 	switch {
 	case len(out.Cells) > MaxResultSize:
 		return e.fail(errTooLarge)
-	case e.page.remaining == 0:
+	case e.page.remaining == 0, e.lastPartition && (e.plan.distinct || e.page.remainingInPartition == 0):
 		e.done = true
 	case e.pageSize > 0 && (out.RowCount >= e.pageSize || len(out.Cells) >= MaxPageSize):
 		e.page.after = position

@@ -140,7 +140,7 @@ func (w *Where) PartitionKeys(req *statement.Request, s *Scratch) ([][]byte, err
 			s.keyBytes = token.AppendKey(s.keyBytes, parts)
 			key = slices.Clip(s.keyBytes[start:])
 		}
-		if len(key) == 0 {
+		if len(key) == 0 && !w.hasEmptyKeys() {
 			return nil, cqlerr.Invalidf("Key may not be empty")
 		} else if err := CheckKeySize(key); err != nil {
 			return nil, err
@@ -151,6 +151,12 @@ func (w *Where) PartitionKeys(req *statement.Request, s *Scratch) ([][]byte, err
 		return w.weedByToken(s.keys, req)
 	}
 	return s.keys, nil
+}
+
+// hasEmptyKeys reports whether a read may find the empty partition key, which only Manto's own derived tables can hold.
+func (w *Where) hasEmptyKeys() bool {
+	view := w.table.View
+	return w.options.Use == ForSelect && (w.table.Engine != nil || view != nil && (view.GlobalIndex || view.Query != nil))
 }
 
 // Clusterings returns the clustering keys that the clause lists, in the table's order. If it restricts no clustering

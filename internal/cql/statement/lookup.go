@@ -34,7 +34,9 @@ func (s Scope) LookupKeyspace(name string) (*schema.Keyspace, error) {
 func (s Scope) Table(name ast.Name) (*schema.Table, error) {
 	keyspace, err := s.KeyspaceOf(name)
 	if err != nil {
-		return nil, err
+		refusal := *cqlerr.From(err)
+		refusal.SQLState = "42P01"
+		return nil, &refusal
 	}
 	if table := s.Schema.Table(keyspace, name.Name); table != nil {
 		return table, nil
