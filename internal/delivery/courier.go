@@ -115,7 +115,8 @@ func (s *shipment) send(ctx context.Context, tokens token.Range, from uint64) er
 			return err
 		}
 		if split := receipt.Range.End; split < tokens.End {
-			return cmp.Or(s.send(ctx, token.Range{Start: tokens.Start, End: split}, from), s.send(ctx, token.Range{Start: split, End: tokens.End}, from))
+			left, right := token.Range{Start: tokens.Start, End: split}, token.Range{Start: split, End: tokens.End}
+			return cmp.Or(s.send(ctx, left, from), s.send(ctx, right, from))
 		}
 		if receipt.Range != tokens {
 			return tablet.ErrWrongRange

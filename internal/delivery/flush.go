@@ -53,7 +53,9 @@ func (g generations) union(other generations) generations {
 
 func around(t token.Token) token.Range { return token.Range{Start: t - 1, End: t} }
 
-func (s *Service) flush(ctx context.Context, keyspace schema.KeyspaceID, tokens token.Range, view schema.TableID) (generations, error) {
+func (s *Service) flush(
+	ctx context.Context, keyspace schema.KeyspaceID, tokens token.Range, view schema.TableID,
+) (generations, error) {
 	found := generations{oldest: math.MaxUint32}
 	job := coordinator.Job{
 		Task: flushTask, Keyspace: keyspace, Range: tokens, Level: consistency.Quorum, OnLeader: true,
@@ -68,7 +70,9 @@ func (s *Service) flush(ctx context.Context, keyspace schema.KeyspaceID, tokens 
 	return found, err
 }
 
-func (s *Service) serveFlush(ctx context.Context, local *replica.Replica, span token.Range, request []byte, emit func([]byte) error) error {
+func (s *Service) serveFlush(
+	ctx context.Context, local *replica.Replica, span token.Range, request []byte, emit func([]byte) error,
+) error {
 	d := codec.NewDecoder(request)
 	view := schema.TableID(d.Uvarint())
 	if d.Err() != nil {

@@ -57,7 +57,9 @@ func recompute(values []float64) []float64 {
 	total, _ := exact.Float64()
 	mean, _ := exact.Quo(exact, big.NewRat(int64(len(values)), 1)).Float64()
 	distinct := slices.Compact(slices.Sorted(slices.Values(values)))
-	return []float64{float64(len(values)), float64(len(distinct)), total + infinite, mean + infinite, slices.Min(values), slices.Max(values)}
+	return []float64{
+		float64(len(values)), float64(len(distinct)), total + infinite, mean + infinite, slices.Min(values), slices.Max(values),
+	}
 }
 
 func TestChangesEqualRecomputation(t *testing.T) {

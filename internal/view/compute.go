@@ -53,7 +53,8 @@ func (s *Service) produce(ctx context.Context, program *sqlview.Program, changes
 		if err != nil {
 			return nil, err
 		}
-		return program.Project(ctx, slices.DeleteFunc(inputs, func(in sqlview.Input) bool { return in.Weight == tally.Leaves }), omitted.note)
+		inputs = slices.DeleteFunc(inputs, func(input sqlview.Input) bool { return input.Weight == tally.Leaves })
+		return program.Project(ctx, inputs, omitted.note)
 	})
 }
 

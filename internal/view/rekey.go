@@ -55,13 +55,14 @@ func newCopier(current *schema.Schema, base, view *schema.Table) (*copier, error
 		column := base.Column(r.Columns[0])
 		return column == nil || column.Kind == schema.Static
 	})
-	where, err := restrict.Plan(base, relations, term.NewBinder(statement.Scope{Schema: current}, base), restrict.Options{Use: restrict.ForView})
+	terms := term.NewBinder(statement.Scope{Schema: current}, base)
+	where, err := restrict.Plan(base, relations, terms, restrict.Options{Use: restrict.ForView})
 	if err != nil {
 		return nil, err
 	}
-	c := &copier{base: base, view: view}
+	c, names := &copier{base: base, view: view}, schema.ColumnNames(base.Columns)
 	for _, column := range view.Columns {
-		c.sources = append(c.sources, slices.IndexFunc(base.Columns, func(source *schema.Column) bool { return source.Name == column.Name }))
+		c.sources = append(c.sources, slices.Index(names, column.Name))
 	}
 	c.filter, err = where.Filter(new(statement.Request), new(restrict.Scratch))
 	return c, err

@@ -239,7 +239,8 @@ func TestLoggedBatchesApplyWhollyAndOnce(t *testing.T) {
 		f.Settle()
 		time.Sleep(3 * time.Second)
 		parts := map[string]int{}
-		for _, line := range slices.Concat(lines(f.must("SELECT id, seen FROM ks.lists")), lines(f.must("SELECT id, seen FROM other.lists"))) {
+		here, there := lines(f.must("SELECT id, seen FROM ks.lists")), lines(f.must("SELECT id, seen FROM other.lists"))
+		for _, line := range slices.Concat(here, there) {
 			batch, seen, _ := strings.Cut(line, " ")
 			parts[batch] += strings.Count(seen, "1")
 		}

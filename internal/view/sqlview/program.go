@@ -127,7 +127,8 @@ func isDataError(err error) bool {
 }
 
 func (p *Program) run(ctx context.Context, inputs [][][]byte) (results []Result, err error) {
-	query := &analytics.Query{SQL: p.query.Projection, Session: p.compiler.session(&analytics.Values{Header: headerOf(p.Inputs), Rows: inputs})}
+	source := &analytics.Values{Header: headerOf(p.Inputs), Rows: inputs}
+	query := &analytics.Query{SQL: p.query.Projection, Session: p.compiler.session(source)}
 	for _, output := range p.query.Outputs {
 		query.ResultTypes = append(query.ResultTypes, output.Type)
 	}

@@ -187,7 +187,8 @@ func placeOf(group tree.Node, items []tree.Node) int {
 		}
 	}
 	if group.Class() == "COLUMN_REF" && len(group.Path()) == 1 {
-		if place := slices.IndexFunc(items, func(item tree.Node) bool { return strings.EqualFold(item.Text("alias"), group.Name()) }); place >= 0 {
+		isNamed := func(item tree.Node) bool { return strings.EqualFold(item.Text("alias"), group.Name()) }
+		if place := slices.IndexFunc(items, isNamed); place >= 0 {
 			return place
 		}
 	}
