@@ -45,6 +45,7 @@ type Run struct {
 	From, To uint64
 	// Pack returns, in order, the items of the run's positions after the given one. It is called with From, and again only
 	// if an earlier sender has brought some tablet further. Calls do not overlap.
+	// A tablet with no item is not asked for its position, so items that cancel out must still leave one for their token.
 	Pack func(after uint64) ([]tablet.Item, error)
 }
 

@@ -45,7 +45,7 @@ type Item struct {
 	Kind ItemKind
 	// Key is a row's key or a mutation. Either starts with a table and a token.
 	Key []byte
-	// Change belongs to Tally.
+	// Change belongs to Tally. It is empty if the group ends as it began.
 	Change []byte
 }
 
@@ -175,7 +175,7 @@ func (m *machine) applyItem(item Item) {
 		}
 	case item.Kind == Erase:
 		m.overwrite(t, item.Key, nil)
-	default:
+	case len(item.Change) > 0:
 		m.applyTally(t, item)
 	}
 }

@@ -131,8 +131,11 @@ func TestOutsideSourceCountsOnceHoweverItIsRepeated(t *testing.T) {
 		})
 		f.must("CREATE MATERIALIZED VIEW sums AS SELECT n %% 300 AS k, sum(n) AS total, min(n) AS low FROM numbers GROUP BY k")
 		for reached := uint64(0); reached < last; time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond) {
-			if random.IntN(12) == 0 {
+			switch random.IntN(12) {
+			case 0:
 				f.bounce(pick(random, f.Nodes...), time.Second)
+			case 1, 2, 3:
+				f.split(random)
 			}
 			var err error
 			if reached, err = f.server(pick(random, f.Nodes...)).sendNumbers(random, last); err != nil {
@@ -170,4 +173,28 @@ func (s *server) sendNumbers(random *rand.Rand, last uint64) (uint64, error) {
 		return run.From, err
 	}
 	return courier.Checkpoint(s.ctx, run.Keyspace, run.Stream, run.To)
+}
+
+// A first sender delivers a row's coming. The next starts from the same place, with a run in which the row also goes.
+func TestRepeatedRunMayCancelOut(t *testing.T) {
+	onOneNode(t, func(f *fixture) {
+		f.must("CREATE TABLE base (k int PRIMARY KEY)")
+		f.must("CREATE MATERIALIZED VIEW counted AS SELECT count(*) AS n FROM base")
+		s := f.server(f.Nodes[0])
+		current := s.cluster.Schema()
+		view := current.Table("ks", "counted")
+		program, err := s.compiler.Compile(current, current.BaseOf(view), view)
+		if err != nil {
+			f.t.Fatal(err)
+		}
+		source := []sqlview.Input{{Weight: tally.Joins}, {Weight: tally.Leaves}}
+		for to, want := range [][]string{nil, {"1"}, nil} {
+			run := delivery.Run{Stream: delivery.StreamInto(view, view, "test"), Keyspace: view.KeyspaceID, To: uint64(to)}
+			run.Pack = func(after uint64) ([]tablet.Item, error) { return program.Pack(s.ctx, source[after:to], nil) }
+			if err := s.views.Courier.Deliver(s.ctx, run); err != nil {
+				f.t.Fatal(err)
+			}
+			f.expect("SELECT n FROM counted", want...)
+		}
+	})
 }

@@ -12,12 +12,15 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mantodb/manto/internal/balancer"
 	"github.com/mantodb/manto/internal/cluster/clustertest"
 	"github.com/mantodb/manto/internal/cql/statement"
+	"github.com/mantodb/manto/internal/meta"
+	"github.com/mantodb/manto/internal/ring"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/sqltype"
+	"github.com/mantodb/manto/internal/token"
+	"github.com/mantodb/manto/internal/topology"
 )
 
 var (
@@ -25,7 +28,7 @@ var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first of those seeds")
 )
 
-// eachSeed runs a scenario on one node and on three, in fake time, with tablets so small that they keep splitting.
+// eachSeed runs a scenario on one node and on three, in fake time.
 func eachSeed(t *testing.T, scenario func(f *fixture, random *rand.Rand)) {
 	engine := newOutsideEngine(t)
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -33,7 +36,6 @@ func eachSeed(t *testing.T, scenario func(f *fixture, random *rand.Rand)) {
 			t.Run(fmt.Sprintf("seed=%d,nodes=%d", seed, nodes), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					f := newFixture(t, engine)
-					f.Policy = balancer.Policy{SplitBytes: 6 << 10, DeadAfter: time.Hour}
 					f.grow(nodes)
 					f.Settle()
 					f.createKeyspace("ks", nodes)
@@ -45,7 +47,7 @@ func eachSeed(t *testing.T, scenario func(f *fixture, random *rand.Rand)) {
 	}
 }
 
-// churn runs statements through every node while one of them crashes, and tells how each went.
+// churn runs statements through every node while tablets split and one node crashes, and tells how each went.
 func (f *fixture) churn(random *rand.Rand, next func(*rand.Rand) string, outcome func(text string, err error)) {
 	var writers sync.WaitGroup
 	for _, node := range f.Nodes {
@@ -59,9 +61,29 @@ func (f *fixture) churn(random *rand.Rand, next func(*rand.Rand) string, outcome
 			}
 		})
 	}
-	time.Sleep(time.Duration(random.IntN(800)) * time.Millisecond)
+	for range 3 {
+		f.split(random)
+		time.Sleep(time.Duration(random.IntN(250)) * time.Millisecond)
+	}
+	f.split(random)
 	f.bounce(f.Nodes[random.IntN(len(f.Nodes))], time.Duration(random.IntN(1500))*time.Millisecond)
 	writers.Wait()
+}
+
+// split has some tablet halved, and does not wait for it.
+func (f *fixture) split(random *rand.Rand) {
+	keyspace, at := pick(random, schema.ByName(f.Nodes[0].Schema().Keyspaces)...), token.Token(random.Uint64()|1)
+	_, err := f.Nodes[0].Meta.Update(f.t.Context(), func(snapshot *meta.Snapshot) (*meta.Change, error) {
+		halved := *snapshot.Topology.Keyspaces[keyspace.ID].Find(at)
+		if halved.Busy() {
+			return nil, nil
+		}
+		halved.Split = &topology.Split{At: ring.SplitPoint(halved.Range)}
+		return &meta.Change{Tablets: []*topology.Tablet{&halved}}, nil
+	})
+	if err != nil {
+		f.t.Log("no split:", err)
+	}
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

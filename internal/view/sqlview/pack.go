@@ -40,12 +40,13 @@ func (p *Program) PackResults(inputs []Input, results []Result, reject Reject) [
 			k.write(key, result, inputs[result.Input].Weight)
 		}
 	}
+	// A change that cancels out keeps its item: an earlier sender may have delivered the half that it cancels.
 	for i := range k.items {
 		if change := k.groups[string(k.items[i].Key)]; change != nil && !change.IsEmpty() {
 			k.items[i].Change = change.AppendTo(nil)
 		}
 	}
-	return slices.DeleteFunc(k.items, func(item tablet.Item) bool { return item.Kind == tablet.Tally && item.Change == nil })
+	return k.items
 }
 
 type packer struct {
