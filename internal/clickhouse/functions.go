@@ -15,7 +15,7 @@ var macros = map[string]string{
 
 // dateTime's branches are folded away when the query is planned, since typeof is a constant.
 const dateTime = `date_trunc('second', CASE
-	WHEN typeof($1) IN ('DATE', 'TIMESTAMP', 'TIMESTAMP WITH TIME ZONE') THEN CAST($1 AS timestamptz)
+	WHEN typeof($1) IN ('DATE', 'TIMESTAMP', 'TIMESTAMP WITH TIME ZONE', 'timeuuid') THEN CAST($1 AS timestamptz)
 	WHEN typeof($1) = 'VARCHAR' THEN coalesce(to_timestamp(TRY_CAST($1 AS bigint)), CAST(CASE WHEN TRY_CAST($1 AS bigint) IS NULL THEN $1 END AS timestamptz))
 	ELSE to_timestamp(CAST($1 AS double)) END)`
 

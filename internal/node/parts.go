@@ -11,6 +11,7 @@ import (
 
 	"github.com/mantodb/manto/internal/activity"
 	"github.com/mantodb/manto/internal/auth"
+	"github.com/mantodb/manto/internal/clickhouse"
 	"github.com/mantodb/manto/internal/cluster"
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cql/system"
@@ -39,6 +40,7 @@ type Node struct {
 
 	analytics *analytics.Engine
 	sessions  *session.Service
+	pipelines *clickhouse.Dialect
 
 	ready atomic.Bool
 	// closers undo the steps of Start, last first.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mantodb/manto/internal/auth"
 	"github.com/mantodb/manto/internal/clickhouse"
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/pgserver"
 	"github.com/mantodb/manto/internal/sql/session"
@@ -14,7 +15,7 @@ import (
 func (n *Node) openSQL(context.Context) error {
 	n.analytics = analytics.New(analytics.Config{
 		Dir: filepath.Join(n.config.Data, "sql"), MemoryBytes: n.memory.worker, Cluster: n.cluster, Reader: n.system, Logger: n.logger,
-		Macro: clickhouse.Macro,
+		Macro: clickhouse.Macro, Keyless: func(table *schema.Table) *analytics.Relation { return n.pipelines.Relation(table) },
 	})
 	n.onClose(n.analytics.Close)
 	n.analytics.RegisterTables(n.system)

@@ -45,6 +45,7 @@ type Config struct {
 // Engine plans and runs statements.
 type Engine struct {
 	config        Config
+	planner       Planner
 	dialects      []Dialect
 	accelerator   Accelerator
 	prepared      preparedCache
@@ -52,7 +53,11 @@ type Engine struct {
 }
 
 // New returns an Engine.
-func New(config Config) *Engine { return &Engine{config: config} }
+func New(config Config) *Engine {
+	e := &Engine{config: config}
+	e.planner = e.planTree
+	return e
+}
 
 // Scope returns what a statement is planned against at this moment.
 func (e *Engine) Scope(keyspace string) statement.Scope {

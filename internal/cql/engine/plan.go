@@ -27,6 +27,20 @@ type Dialect func(ctx context.Context, text string, scope statement.Scope) (stat
 // AddDialect adds a dialect, to be asked after those added before it. It must be called before the engine is in use.
 func (e *Engine) AddDialect(dialect Dialect) { e.dialects = append(e.dialects, dialect) }
 
+// Planner plans a syntax tree.
+type Planner func(ast.Statement, statement.Scope) (statement.Statement, error)
+
+// Interceptor sees each tree before CQL's planners, which are next. It may change the tree or plan it itself, and must not wait.
+type Interceptor func(tree ast.Statement, scope statement.Scope, next Planner) (statement.Statement, error)
+
+// Intercept must be called before the engine is in use.
+func (e *Engine) Intercept(interceptor Interceptor) {
+	next := e.planner
+	e.planner = func(tree ast.Statement, scope statement.Scope) (statement.Statement, error) {
+		return interceptor(tree, scope, next)
+	}
+}
+
 // Plan is a statement planned against one version of the schema.
 type Plan struct {
 	Text      string
@@ -55,7 +69,7 @@ func (e *Engine) parseAndPlan(text, keyspace string) (_ *Plan, tree ast.Statemen
 		return nil, nil, err
 	}
 	scope := e.Scope(keyspace)
-	planned, err := e.planTree(tree, scope)
+	planned, err := e.planner(tree, scope)
 	if err != nil {
 		return nil, tree, err
 	}
