@@ -75,11 +75,12 @@ type answer struct {
 	warnings []string
 }
 
-func newAnswer(out *response, r *http.Request) (_ *answer, err error) {
-	query, a := r.URL.Query(), &answer{out: bufio.NewWriterSize(out, heldBytes)}
-	if err := checkParameters(query, "format", "spreadsheet", "strings", "limit", "keyspace"); err != nil {
+func newAnswer(out *response, r *http.Request) (*answer, error) {
+	query, err := parameters(r, "format", "spreadsheet", "strings", "limit", "keyspace")
+	if err != nil {
 		return nil, err
 	}
+	a := &answer{out: bufio.NewWriterSize(out, heldBytes)}
 	if a.limit, err = strconv.ParseInt(cmp.Or(query.Get("limit"), "0"), 10, 64); err != nil || a.limit < 0 {
 		return nil, cqlerr.Invalidf("limit is a number of rows, not %q", query.Get("limit"))
 	}
@@ -96,13 +97,18 @@ func newAnswer(out *response, r *http.Request) (_ *answer, err error) {
 	return a, nil
 }
 
-func checkParameters(query url.Values, known ...string) error {
+// parameters returns those of the URL, and refuses any that would be ignored.
+func parameters(r *http.Request, known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, cqlerr.Invalidf("The URL's parameters are malformed: %v", err)
+	}
 	for name := range query {
 		if !slices.Contains(known, name) {
-			return cqlerr.Invalidf("Unknown parameter %q; there are %s", name, strings.Join(known, ", "))
+			return nil, cqlerr.Invalidf("Unknown parameter %q; there are %s", name, strings.Join(known, ", "))
 		}
 	}
-	return nil
+	return query, nil
 }
 
 // isOn accepts ?name, ?name=true and ?name=1.
@@ -135,7 +141,8 @@ func (a *answer) run(r *http.Request, sessions *session.Service) error {
 	if err != nil {
 		return err
 	}
-	s, err := sessions.Open(r.Context(), session.Identity{User: cmp.Or(Role(r), "manto"), Role: Role(r), Database: r.URL.Query().Get("keyspace")}, nil)
+	identity := session.Identity{User: cmp.Or(Role(r), "manto"), Role: Role(r), Database: r.URL.Query().Get("keyspace")}
+	s, err := sessions.Open(r.Context(), identity, nil)
 	if err != nil {
 		return err
 	}

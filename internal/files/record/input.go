@@ -90,11 +90,6 @@ func (s *Inputs) addPattern(pattern string, stdin io.Reader) error {
 }
 
 func (s *Inputs) addStream(name string, source io.Reader) error {
-	if file, ok := source.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && filepath.Dir(file.Name()) != "/dev" {
-			return s.addFile(name, file.Name())
-		}
-	}
 	spooled, err := Spool(s.Scratch, source)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
