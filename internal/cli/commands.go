@@ -5,6 +5,7 @@ func commands() []command {
 		{"decommission", "Move all data off a running node, which then stops.", &decommissionCommand{}},
 		{"demo", "Start a scratch node with sample data and open a shell on it.", &demoCommand{}},
 		{"endpoints", "Show the token and the replicas of a partition key.", &endpointsCommand{}},
+		{"export", "Write a table or the result of a query as CSV, JSON Lines or Parquet.", &exportCommand{}},
 		{"import", "Load CSV, JSON or Parquet files into a table.", &importCommand{}},
 		{"migrate", "Copy a keyspace from Cassandra or ScyllaDB.", &migrateCommand{}},
 		{"queries", "List the statements that a node is running, or cancel one.", &queriesCommand{}},
