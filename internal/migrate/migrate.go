@@ -71,7 +71,8 @@ func Run(ctx context.Context, config Config) (err error) {
 		}
 	}
 	if len(differences) > 0 {
-		return errors.Join(append(differences, errors.New("if the source was being written, run the command again to copy those ranges anew"), m.state.save())...)
+		advice := errors.New("if the source was being written, run the command again to copy those ranges anew")
+		return errors.Join(append(differences, advice, m.state.save())...)
 	}
 	return m.state.remove()
 }

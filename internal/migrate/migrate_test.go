@@ -29,7 +29,8 @@ CREATE TABLE ks.rich (k int, "C" text, s text STATIC, v text, pair tuple<int, te
 CREATE INDEX by_v ON ks.rich (v);
 CREATE TABLE ks.counts (k int PRIMARY KEY, n counter);
 INSERT INTO ks.rich (k, "C", v, pair, l, m) VALUES (1, 'a', '', (null, null), [3, 1], {'one': 1}) USING TIMESTAMP 100;
-UPDATE ks.rich USING TIMESTAMP 200 AND TTL 90000 SET l = l + [2], m = m + {'two': 2}, place.at = {x: 1}, s = 'shared' WHERE k = 1 AND "C" = 'a';
+UPDATE ks.rich USING TIMESTAMP 200 AND TTL 90000 SET l = l + [2], m = m + {'two': 2}, place.at = {x: 1}, s = 'shared'
+	WHERE k = 1 AND "C" = 'a';
 INSERT INTO ks.rich (k, "C") VALUES (1, 'only a key');
 UPDATE ks.rich SET s = 'no rows' WHERE k = 2;
 UPDATE ks.counts SET n = n + 7 WHERE k = 1`
@@ -41,7 +42,8 @@ func TestMigration(t *testing.T) {
 	}
 	var out bytes.Buffer
 	config := Config{
-		From: source.Options{Hosts: []string{fromAddress}, Keyspace: keyspace}, To: source.Options{Hosts: []string{mantotest.Start(t).CQLAddress()}},
+		From:      source.Options{Hosts: []string{fromAddress}, Keyspace: keyspace},
+		To:        source.Options{Hosts: []string{mantotest.Start(t).CQLAddress()}},
 		StateFile: filepath.Join(t.TempDir(), "state"), Out: &out,
 	}
 	from, to := open(t, config.From), open(t, config.To)
@@ -65,7 +67,8 @@ func TestMigration(t *testing.T) {
 	// A range that differs stays to be done. Lists and counters are not added to twice.
 	to.run("UPDATE ks.rich USING TIMESTAMP 150 SET v = 'changed' WHERE k = 1 AND \"C\" = 'a'")
 	from.run("UPDATE ks.counts SET n = n - 2 WHERE k = 1")
-	if err := migrate("in 1 of 256 ranges the target differs from the source: in the column v of the row (1, 'a')"); !errors.Is(err, errDiffers) {
+	err := migrate("in 1 of 256 ranges the target differs from the source: in the column v of the row (1, 'a')")
+	if !errors.Is(err, errDiffers) {
 		t.Fatal(err)
 	}
 	to.expect("SELECT toJson(n) FROM ks.counts", "5")

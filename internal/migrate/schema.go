@@ -71,10 +71,13 @@ func typeStatement(t *cqltype.Type) string {
 	for i, name := range t.Fields {
 		fields[i] = cqltype.QuoteName(name) + " " + t.Elems[i].String()
 	}
-	return fmt.Sprintf("CREATE TYPE IF NOT EXISTS %s.%s (%s)", cqltype.QuoteName(t.Keyspace), cqltype.QuoteName(t.Name), strings.Join(fields, ", "))
+	return fmt.Sprintf("CREATE TYPE IF NOT EXISTS %s.%s (%s)",
+		cqltype.QuoteName(t.Keyspace), cqltype.QuoteName(t.Name), strings.Join(fields, ", "))
 }
 
-func (m *migration) tableStatements(ctx context.Context, keyspace *schema.Keyspace) (tables []*schema.Table, statements []string, err error) {
+func (m *migration) tableStatements(ctx context.Context, keyspace *schema.Keyspace) ([]*schema.Table, []string, error) {
+	var tables []*schema.Table
+	var statements []string
 	rows, err := m.catalog(ctx, "tables", "table_name, comment, default_time_to_live, gc_grace_seconds")
 	if err != nil {
 		return nil, nil, err
@@ -94,7 +97,8 @@ func (m *migration) tableStatements(ctx context.Context, keyspace *schema.Keyspa
 		}
 		table.DefaultTTL, tables = int32(cqltype.DecodeInt(row[2])), append(tables, table)
 		statements = append(statements, fmt.Sprintf(
-			"CREATE TABLE IF NOT EXISTS %s (%s%s) WITH %scomment = %s AND default_time_to_live = %d AND gc_grace_seconds = %d", table, &definitions,
+			"CREATE TABLE IF NOT EXISTS %s (%s%s) WITH %scomment = %s AND default_time_to_live = %d AND gc_grace_seconds = %d",
+			table, &definitions,
 			primaryKey(table), clusteringOrder(table), cqltype.QuoteString(string(row[1])), table.DefaultTTL, cqltype.DecodeInt(row[3])))
 	}
 	for _, name := range m.Tables {

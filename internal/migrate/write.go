@@ -115,7 +115,9 @@ func (r *record) assignments(column *schema.Column, stored []byte) (all []assign
 	if t.Kind == cqltype.KindUser {
 		for i, field := range parts {
 			if field != nil {
-				all = append(all, assignment{stamp: stampOf(i), text: name + "." + cqltype.QuoteName(t.Fields[i]) + " = ", of: t.Elems[i], value: field})
+				all = append(all, assignment{
+					stamp: stampOf(i), text: name + "." + cqltype.QuoteName(t.Fields[i]) + " = ", of: t.Elems[i], value: field,
+				})
 			}
 		}
 		return all
@@ -125,7 +127,9 @@ func (r *record) assignments(column *schema.Column, stored []byte) (all []assign
 		for end = start + 1; end < count && stampOf(end) == stampOf(start); {
 			end++
 		}
-		all = append(all, assignment{stamp: stampOf(start), text: add, of: t, value: t.Pack(nil, parts[start*len(t.Elems):end*len(t.Elems)])})
+		all = append(all, assignment{
+			stamp: stampOf(start), text: add, of: t, value: t.Pack(nil, parts[start*len(t.Elems):end*len(t.Elems)]),
+		})
 	}
 	return all
 }

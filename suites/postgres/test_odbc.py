@@ -8,7 +8,9 @@ import pytest
 
 @pytest.fixture(params=["", "UseDeclareFetch=1;Fetch=50"])
 def cursor(request: pytest.FixtureRequest, host: str) -> Iterator[pyodbc.Cursor]:
-    connection = pyodbc.connect(f"Driver={{PostgreSQL Unicode}};Server={host};Port=5433;Database=manto;Uid=analyst;{request.param}")
+    connection = pyodbc.connect(
+        f"Driver={{PostgreSQL Unicode}};Server={host};Port=5433;Database=manto;Uid=analyst;{request.param}"
+    )
     yield connection.cursor()
     connection.close()
 

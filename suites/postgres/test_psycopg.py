@@ -16,7 +16,9 @@ def test_values(url: str, binary: bool) -> None:
     row = (77, PLACED, uuid.uuid4(), decimal.Decimal("1.50"), True, ["x", "y, z"], {"n": 1}, "it's")
     columns = "customer, placed, id, total, paid, tags, extra, note"
     with psycopg.connect(url) as connection, connection.cursor(binary=binary) as cursor:
-        cursor.execute(f"INSERT INTO orders ({columns}) VALUES (%s, %s, %s, %s, %s, %s, %s, %s)", (*row[:6], Json(row[6]), row[7]))
+        cursor.execute(
+            f"INSERT INTO orders ({columns}) VALUES (%s, %s, %s, %s, %s, %s, %s, %s)", (*row[:6], Json(row[6]), row[7])
+        )
         assert cursor.rowcount == 1
         # After five runs psycopg prepares a statement by name.
         for _ in range(7):

@@ -19,7 +19,9 @@ def test_inspection(engine: sa.Engine) -> None:
     assert inspector.get_view_names("shop") == ["spending"]
     assert "sum(total)" in inspector.get_view_definition("spending", "shop")
     assert inspector.get_pk_constraint("orders", "shop")["constrained_columns"] == ["customer", "placed"]
-    assert [(index["name"], index["column_names"]) for index in inspector.get_indexes("orders", "shop")] == [("by_note", ["note"])]
+    assert [(index["name"], index["column_names"]) for index in inspector.get_indexes("orders", "shop")] == [
+        ("by_note", ["note"])
+    ]
     assert inspector.get_foreign_keys("orders", "shop") == []
     assert inspector.get_table_comment("orders", "shop") == {"text": "one row an order"}
     types = {column["name"]: column["type"].compile(engine.dialect) for column in inspector.get_columns("orders", "shop")}
@@ -42,7 +44,9 @@ def test_reflected_table(engine: sa.Engine) -> None:
         assert connection.execute(items.update().where(items.c.k == 1).values(price=9.5)).rowcount == 1
         assert connection.execute(items.delete().where(items.c.k.in_([2, 3, 50]))).rowcount == 2
         upsert = sa.dialects.postgresql.insert(items).values(k=4, price=1)
-        connection.execute(upsert.on_conflict_do_update(index_elements=["k"], set_={"price": items.c.price + upsert.excluded.price}))
+        connection.execute(
+            upsert.on_conflict_do_update(index_elements=["k"], set_={"price": items.c.price + upsert.excluded.price})
+        )
         assert connection.scalar(sa.select(sa.func.sum(items.c.price)).where(items.c.name.like("item%"))) == 12.5
 
 

@@ -109,7 +109,8 @@ func (c *Catalog) relations() (all []relation) {
 			}
 		}
 	}
-	for _, view := range slices.SortedFunc(slices.Values(c.Views), func(a, b View) int { return cmp.Compare(a.Name.Quoted(), b.Name.Quoted()) }) {
+	byName := func(a, b View) int { return cmp.Compare(a.Name.Quoted(), b.Name.Quoted()) }
+	for _, view := range slices.SortedFunc(slices.Values(c.Views), byName) {
 		kind := "v"
 		if view.Definition == "" {
 			kind = "f"
@@ -202,7 +203,8 @@ var baseRelations = map[string]func(*Catalog, *base){
 	"manto_names":     fillNames,
 	"manto_session": func(c *Catalog, b *base) {
 		current := slices.IndexFunc(c.SearchPath, func(name string) bool { return slices.Contains(c.schemas(), name) })
-		b.add(c.User, cmp.Or(c.Database, "manto"), c.SearchPath[max(current, 0)], strings.Join(c.SearchPath, ","), "PostgreSQL "+ServerVersion, reservedWords)
+		b.add(c.User, cmp.Or(c.Database, "manto"), c.SearchPath[max(current, 0)], strings.Join(c.SearchPath, ","),
+			"PostgreSQL "+ServerVersion, reservedWords)
 	},
 	"manto_settings": func(c *Catalog, b *base) {
 		for _, setting := range c.Settings {

@@ -79,7 +79,8 @@ func (d *definitions) read(file string) error {
 		switch kind, name := c.Next(), c.Name(); {
 		case kind.Is("table"):
 			c.Each(func(column *sqltext.Cursor) {
-				d.tables[name.Name] = append(d.tables[name.Name], sqltype.Column{Name: column.Identifier(), Type: pgvalue.Natural(pgvalue.Lookup(column.TypeName()))})
+				described := sqltype.Column{Name: column.Identifier(), Type: pgvalue.Natural(pgvalue.Lookup(column.TypeName()))}
+				d.tables[name.Name] = append(d.tables[name.Name], described)
 			})
 		case kind.Is("view"):
 			c.Expect("as")

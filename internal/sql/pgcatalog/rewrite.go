@@ -151,8 +151,9 @@ func replaceArrayLiteral(n tree.Node) error {
 
 // rewriteAny handles x = ANY(array) where the array is a literal, whose type must come from x.
 func rewriteAny(n tree.Node) error {
-	items := n.Child("subquery").Child("node").Children("select_list")
-	if len(items) != 1 || items[0].Name() != "unnest" || len(items[0].Arguments()) != 1 || n.Child("subquery").Child("node").Child("from_table").Type() != "EMPTY" {
+	query := n.Child("subquery").Child("node")
+	items := query.Children("select_list")
+	if len(items) != 1 || items[0].Name() != "unnest" || len(items[0].Arguments()) != 1 || query.Child("from_table").Type() != "EMPTY" {
 		return nil
 	}
 	array, value := items[0].Arguments()[0], n.Child("child")
@@ -181,7 +182,8 @@ func rewriteCall(n tree.Node) error {
 		pattern, isLiteral := stringOf(arguments[1])
 		converted, ok := strftimePattern(pattern)
 		if !isLiteral || !ok {
-			return cqlerr.Statef("0A000", "%s takes a literal pattern of date fields, such as 'YYYY-MM-DD HH24:MI:SS'; see also strftime and format", name)
+			return cqlerr.Statef("0A000",
+				"%s takes a literal pattern of date fields, such as 'YYYY-MM-DD HH24:MI:SS'; see also strftime and format", name)
 		}
 		function := "manto_" + name
 		if name == "to_char" {

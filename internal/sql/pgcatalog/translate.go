@@ -45,5 +45,6 @@ func isOnlyAName(word, next sqltext.Token) bool {
 		return !next.Is("time", "local")
 	}
 	return word.Is("anti", "asof", "glob", "lambda", "pivot", "positional", "qualify", "semi", "show", "unpack", "unpivot") &&
-		(next.Kind == sqltext.End || next.Is(",", "::", "=", "<", ">", "<=", ">=", "<>", "!=", "as", "is", "in", "between", "asc", "desc", "from"))
+		(next.Kind == sqltext.End || next.Is(",", "::", "=", "<", ">", "<=", ">=", "<>", "!=", "as", "is", "in", "between", "asc",
+			"desc", "from"))
 }

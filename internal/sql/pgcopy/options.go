@@ -87,7 +87,8 @@ func newOptions(given map[string]string) (*Options, error) {
 	if options.Format == Text {
 		forbidden += `\.abcdefghijklmnopqrstuvwxyz0123456789`
 	}
-	if options.Format != Binary && (strings.IndexByte(forbidden, options.Delimiter) >= 0 || strings.ContainsAny(options.Null, "\r\n"+string(options.Delimiter))) {
+	if options.Format != Binary && (strings.IndexByte(forbidden, options.Delimiter) >= 0 ||
+		strings.ContainsAny(options.Null, "\r\n"+string(options.Delimiter))) {
 		return nil, cqlerr.Statef("22023", "COPY's delimiter, quote and null must not clash with each other or with a line break")
 	}
 	return options, nil

@@ -19,7 +19,9 @@ import (
 var (
 	codec    = pgvalue.Codec{Zone: time.UTC}
 	columns  = []sqltype.Column{{Name: "a\nb", Type: cqltype.Text}, {Name: "c", Type: cqltype.Text}}
-	dialects = []string{"", "DELIMITER '|' NULL AS '\\0' HEADER", "CSV", "(FORMAT csv, HEADER, ESCAPE '\\', NULL 'N')", "(FORMAT csv, FORCE_QUOTE *)", "BINARY"}
+	dialects = []string{
+		"", "DELIMITER '|' NULL AS '\\0' HEADER", "CSV", "(FORMAT csv, HEADER, ESCAPE '\\', NULL 'N')", "(FORMAT csv, FORCE_QUOTE *)", "BINARY",
+	}
 )
 
 func optionsOf(t rapid.TB, text string) *Options {

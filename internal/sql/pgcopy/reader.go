@@ -38,7 +38,9 @@ type Reader struct {
 
 // NewReader reads a stream to its end.
 func NewReader(in io.Reader, options *Options, codec pgvalue.Codec, columns []sqltype.Column) *Reader {
-	return &Reader{in: bufio.NewReaderSize(in, 64<<10), options: options, codec: codec, columns: columns, values: make([][]byte, len(columns))}
+	return &Reader{
+		in: bufio.NewReaderSize(in, 64<<10), options: options, codec: codec, columns: columns, values: make([][]byte, len(columns)),
+	}
 }
 
 // Next moves to the next row. It returns false at the end of the stream, or at a row that is malformed.

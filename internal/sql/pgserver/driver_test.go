@@ -100,11 +100,13 @@ func testEveryType(t *testing.T, url string) {
 	exec(t, conn, "CREATE TABLE ks.types (k int PRIMARY KEY, "+strings.Join(definitions, ", ")+")")
 	exec(t, conn, "INSERT INTO types (k, "+list+") VALUES ($1, "+strings.Join(markers, ", ")+")", values...)
 	values[0] = 1
-	_, err := conn.CopyFrom(t.Context(), pgx.Identifier{"ks", "types"}, append([]string{"k"}, names...), pgx.CopyFromRows([][]any{values}))
+	_, err := conn.CopyFrom(t.Context(), pgx.Identifier{"ks", "types"}, append([]string{"k"}, names...),
+		pgx.CopyFromRows([][]any{values}))
 	must(t, err)
 	for i, format := range []string{"text", "csv", "binary"} {
 		var data bytes.Buffer
-		_, err := conn.PgConn().CopyTo(t.Context(), &data, fmt.Sprintf("COPY (SELECT %d, %s FROM types WHERE k = 0) TO STDOUT (FORMAT %s)", i+2, list, format))
+		_, err := conn.PgConn().CopyTo(t.Context(), &data,
+			fmt.Sprintf("COPY (SELECT %d, %s FROM types WHERE k = 0) TO STDOUT (FORMAT %s)", i+2, list, format))
 		must(t, err)
 		_, err = conn.PgConn().CopyFrom(t.Context(), &data, fmt.Sprintf("COPY types (k, %s) FROM STDIN (FORMAT %s)", list, format))
 		must(t, err)
@@ -167,7 +169,8 @@ func testConcurrentUpserts(t *testing.T, url string) {
 		conn := connect(t, url)
 		group.Go(func() {
 			for range rounds {
-				if _, err := conn.Exec(t.Context(), "INSERT INTO totals VALUES (1, $1) ON CONFLICT (k) DO UPDATE SET n = totals.n + excluded.n", 1); err != nil {
+				const add = "INSERT INTO totals VALUES (1, $1) ON CONFLICT (k) DO UPDATE SET n = totals.n + excluded.n"
+				if _, err := conn.Exec(t.Context(), add, 1); err != nil {
 					t.Error(err)
 				}
 			}

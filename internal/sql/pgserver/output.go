@@ -57,7 +57,9 @@ func (o *output) Row(values [][]byte) (err error) {
 }
 
 func (o *output) Warn(message string) {
-	o.stream.send(&pgproto3.NoticeResponse{Severity: "WARNING", SeverityUnlocalized: "WARNING", Code: "01000", Message: printable(message)})
+	o.stream.send(&pgproto3.NoticeResponse{
+		Severity: "WARNING", SeverityUnlocalized: "WARNING", Code: "01000", Message: printable(message),
+	})
 }
 
 func copyFormat(inBinary bool, columns int) (overall byte, each []uint16) {

@@ -2,13 +2,20 @@ package pgserver_test
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/binary"
+	"encoding/pem"
 	"io"
 	"net"
+	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/mantodb/manto/internal/sql/pgserver"
@@ -90,22 +97,22 @@ func converse(t testing.TB, address string, data []byte) []byte {
 	return answer
 }
 
-func startup(version uint32, parameters map[string]string) *pgproto3.StartupMessage {
-	return &pgproto3.StartupMessage{ProtocolVersion: version, Parameters: parameters}
+func startup(version uint32, user, options string) *pgproto3.StartupMessage {
+	return &pgproto3.StartupMessage{ProtocolVersion: version, Parameters: map[string]string{"user": user, "options": options}}
 }
 
-var hello = startup(pgproto3.ProtocolVersion30, map[string]string{"user": "u"})
+var hello = startup(pgproto3.ProtocolVersion30, "u", "")
 
 func testBadMessages(t *testing.T, url string) {
 	for want, data := range map[string][]byte{
 		"exceeds the limit":       binary.BigEndian.AppendUint32(append(encode(t, hello), 'Q'), pgserver.MaxMessageBytes+5),
 		"unknown message type":    append(encode(t, hello), "!\x00\x00\x00\x04"...),
 		"invalid length":          []byte("GET "),
-		"no user name":            encode(t, startup(pgproto3.ProtocolVersion30, map[string]string{"database": "d"})),
+		"no user name":            encode(t, startup(pgproto3.ProtocolVersion30, "", "")),
 		"invalid byte sequence":   encode(t, hello, &pgproto3.Query{String: "SELECT '\xff'"}),
 		"too complex":             encode(t, hello, &pgproto3.Query{String: "SELECT " + strings.Repeat("(", 5000)}),
-		`parameter "DateStyle"`:   encode(t, startup(pgproto3.ProtocolVersion30, map[string]string{"user": "u", "options": "-c datestyle=German"})),
-		"application_name\x00a b": encode(t, startup(pgproto3.ProtocolVersion32, map[string]string{"user": "u", "options": `-c application_name=a\ b`})),
+		`parameter "DateStyle"`:   encode(t, startup(pgproto3.ProtocolVersion30, "u", "-c datestyle=German")),
+		"application_name\x00a b": encode(t, startup(pgproto3.ProtocolVersion32, "u", `-c application_name=a\ b`)),
 	} {
 		if answer := converse(t, url, data); !bytes.Contains(answer, []byte(want)) {
 			t.Errorf("got %q, want %q in it", answer, want)
@@ -120,12 +127,14 @@ func FuzzConnection(f *testing.F) {
 	for _, query := range []string{
 		"INSERT INTO t AS o (k, c) VALUES (1, '2020-01-01'), (2, now()) ON CONFLICT (k, c) DO UPDATE SET l = o.l WHERE true",
 		"BEGIN; SET LOCAL TIME ZONE -3; DECLARE c CURSOR FOR SELECT t.k AS x FROM ks.t WHERE k = 1 LIMIT 1; FETCH 2 c; ROLLBACK TO s",
-		"UPDATE t SET l = '{1.5}' WHERE k = ANY('{1}') AND c = DATE '2020-01-01'; PREPARE p (int) AS DELETE FROM t WHERE k = $1; EXECUTE p(1)",
+		"UPDATE t SET l = '{1.5}' WHERE k = ANY('{1}') AND c = DATE '2020-01-01'",
+		"PREPARE p (int) AS DELETE FROM t WHERE k = $1; EXECUTE p(1)",
 		"CREATE TEMP VIEW v (a) AS SELECT 'pg_class'::regclass, format('%I', 'x'); COPY v TO STDOUT CSV HEADER; DROP VIEW v",
 	} {
 		f.Add(encode(f, &pgproto3.Query{String: query}))
 	}
-	f.Add(encode(f, &pgproto3.Query{String: "COPY t FROM STDIN CSV"}, &pgproto3.CopyData{Data: []byte("1,2020-01-01,\"{1}\"\n")}, &pgproto3.CopyDone{}))
+	f.Add(encode(f, &pgproto3.Query{String: "COPY t FROM STDIN CSV"}, &pgproto3.CopyData{Data: []byte("1,2020-01-01,\"{1}\"\n")},
+		&pgproto3.CopyDone{}))
 	f.Add(encode(f, &pgproto3.Parse{Query: "SELECT * FROM t WHERE k = $1", ParameterOIDs: []uint32{20}},
 		&pgproto3.Bind{ParameterFormatCodes: []int16{1}, Parameters: [][]byte{make([]byte, 8)}, ResultFormatCodes: []int16{1}},
 		&pgproto3.Describe{ObjectType: 'P'}, &pgproto3.Execute{MaxRows: 1}, &pgproto3.Close{ObjectType: 'S'}, &pgproto3.Sync{}))
@@ -135,4 +144,24 @@ func FuzzConnection(f *testing.F) {
 			t.Fatalf("panic%.300s", after)
 		}
 	})
+}
+
+func TestTLS(t *testing.T) {
+	// The certificate of httptest is for 127.0.0.1.
+	web := httptest.NewTLSServer(nil)
+	web.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "node.pem")
+	must(t, os.WriteFile(file, slices.Concat(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+	), 0o600))
+	plain := mantotest.Start(t, "--tls-cert", file, "--tls-key", file).PostgresURL()
+	_, err = pgconn.Connect(t.Context(), plain)
+	wantState(t, err, "28000")
+	conn := connect(t, strings.Replace(plain, "disable", "verify-full&sslrootcert="+file, 1))
+	if got := one[string](t, conn, "SHOW TimeZone"); got != "UTC" {
+		t.Errorf("got %q", got)
+	}
 }

@@ -47,7 +47,8 @@ func (l *Login) AskPassword() (string, error) {
 
 // BeginSASL offers one mechanism, and returns the client's first message.
 func (l *Login) BeginSASL(mechanism string) (string, error) {
-	answer, err := ask[*pgproto3.SASLInitialResponse](l, &pgproto3.AuthenticationSASL{AuthMechanisms: []string{mechanism}}, pgproto3.AuthTypeSASL)
+	answer, err := ask[*pgproto3.SASLInitialResponse](l, &pgproto3.AuthenticationSASL{AuthMechanisms: []string{mechanism}},
+		pgproto3.AuthTypeSASL)
 	if err != nil {
 		return "", err
 	}
@@ -59,7 +60,8 @@ func (l *Login) BeginSASL(mechanism string) (string, error) {
 
 // ContinueSASL sends a challenge and returns the answer.
 func (l *Login) ContinueSASL(challenge string) (string, error) {
-	answer, err := ask[*pgproto3.SASLResponse](l, &pgproto3.AuthenticationSASLContinue{Data: []byte(challenge)}, pgproto3.AuthTypeSASLContinue)
+	answer, err := ask[*pgproto3.SASLResponse](l, &pgproto3.AuthenticationSASLContinue{Data: []byte(challenge)},
+		pgproto3.AuthTypeSASLContinue)
 	if err != nil {
 		return "", err
 	}

@@ -123,5 +123,7 @@ func (s *stream) flush() error {
 
 func (s *stream) sendError(severity string, err error) {
 	known := cqlerr.From(err)
-	s.send(&pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: known.State(), Message: printable(known.Message)})
+	s.send(&pgproto3.ErrorResponse{
+		Severity: severity, SeverityUnlocalized: severity, Code: known.State(), Message: printable(known.Message),
+	})
 }

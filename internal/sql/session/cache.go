@@ -54,7 +54,7 @@ func (p *planner) tablesOf(name sqltext.Name) ([]*schema.Table, error) {
 	case found.table != nil:
 		return []*schema.Table{found.table}, nil
 	case found.view.Source != nil:
-		return nil, unsupported("a table of another cluster cannot be cached, since its changes are not seen here: copy it with CREATE TABLE ... AS")
+		return nil, unsupported("a table of another cluster cannot be cached: copy it with CREATE TABLE ... AS")
 	}
 	q, err := p.query(sqltext.Tokens{sqltext.Raw("SELECT * FROM " + name.Quoted())}, nil)
 	if err != nil {

@@ -22,7 +22,8 @@ func (p *planner) onConflict(into *target, in *insertion) (err error) {
 	}
 	c := withoutKeyspace(in.conflict, into.table).Cursor()
 	if c.Peek().Is("(") {
-		if named, key := c.Identifiers(), schema.ColumnNames(into.table.PrimaryKey()); !slices.Equal(slices.Sorted(slices.Values(named)), slices.Sorted(slices.Values(key))) {
+		named, key := c.Identifiers(), schema.ColumnNames(into.table.PrimaryKey())
+		if !slices.Equal(slices.Sorted(slices.Values(named)), slices.Sorted(slices.Values(key))) {
 			return cqlerr.Statef("42P10", "ON CONFLICT must name the primary key: (%s)", strings.Join(key, ", "))
 		}
 	} else if c.Accept("on", "constraint") && c.Identifier() != into.table.Name+"_pkey" {
@@ -114,7 +115,9 @@ func (u *upsert) plan(p *planner, alias string, expressions []sqltext.Tokens, co
 	}
 	guard := "EXISTS"
 	for _, column := range table.Columns {
-		if column.Ordinal == 0 || selection.Any(func(t sqltext.Token) bool { return t.IsName() && strings.EqualFold(t.Value(), column.Name) }) {
+		if column.Ordinal == 0 || selection.Any(func(t sqltext.Token) bool {
+			return t.IsName() && strings.EqualFold(t.Value(), column.Name)
+		}) {
 			u.read = append(u.read, column)
 		}
 	}
@@ -123,7 +126,8 @@ func (u *upsert) plan(p *planner, alias string, expressions []sqltext.Tokens, co
 	}
 	inner := *p
 	inner.declared, inner.wanted = slices.Clone(p.declared), slices.Clone(p.wanted)
-	selection = append(selection, sqltext.Raw("FROM"), u.relation(&inner), sqltext.Raw(sqltext.QuoteName(alias)+","), u.relation(&inner), sqltext.Raw("excluded"))
+	selection = append(selection, sqltext.Raw("FROM"), u.relation(&inner), sqltext.Raw(sqltext.QuoteName(alias)+","),
+		u.relation(&inner), sqltext.Raw("excluded"))
 	if u.compute, err = inner.query(selection, types); err != nil {
 		return err
 	}

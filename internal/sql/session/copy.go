@@ -34,7 +34,9 @@ func (p *planner) copy(c *sqltext.Cursor) (*plan, error) {
 	}
 	if inward {
 		into, err := p.target(name, columns)
-		return &plan{command: "COPY", writes: true, run: func(c *call) (int64, error) { return c.copyIn(into, options, p.text.shape()) }}, err
+		return &plan{command: "COPY", writes: true, run: func(c *call) (int64, error) {
+			return c.copyIn(into, options, p.text.shape())
+		}}, err
 	}
 	selection, err := p.copied(body, name, columns)
 	return &plan{command: "COPY", run: func(c *call) (int64, error) { return c.copyOut(selection, options) }}, err

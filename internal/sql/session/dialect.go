@@ -47,7 +47,9 @@ func (s *Service) Dialect(ctx context.Context, source string, scope statement.Sc
 		if wanted == nil {
 			return nil, cqlerr.Invalidf("parameter $%d is never used", i+1)
 		}
-		bridged.signature.Params = append(bridged.signature.Params, statement.Column{Name: fmt.Sprint("$", i+1), Type: sqltype.ToCQL(wanted)})
+		bridged.signature.Params = append(bridged.signature.Params, statement.Column{
+			Name: fmt.Sprint("$", i+1), Type: sqltype.ToCQL(wanted),
+		})
 	}
 	return bridged, nil
 }

@@ -41,7 +41,8 @@ type target struct {
 func (t *target) types() []*cqltype.Type { return typesOf(sqltype.ColumnsOf(t.columns)) }
 
 func (t *target) insertText() string {
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", t.table, source.ColumnList(t.columns, ", "), strings.Repeat(", ?", len(t.columns)-1))
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)",
+		t.table, source.ColumnList(t.columns, ", "), strings.Repeat(", ?", len(t.columns)-1))
 }
 
 func (p *planner) target(name sqltext.Name, columns []string) (*target, error) {
@@ -181,7 +182,8 @@ func (c *call) submitAll(into *target, input rows, w *window) error {
 			return err
 		}
 		request.NoWait = true
-		if err := c.session.service.config.CQL.Submit(into.insert, &request, &scratch, &pending.Submission, pending); errors.Is(err, row.ErrWouldWait) {
+		err := c.session.service.config.CQL.Submit(into.insert, &request, &scratch, &pending.Submission, pending)
+		if errors.Is(err, row.ErrWouldWait) {
 			result, err := c.execute(into.insert, request.Values)
 			pending.settle(err == nil && applied(result), err)
 		} else if err != nil {

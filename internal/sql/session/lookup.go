@@ -1,7 +1,7 @@
 package session
 
 import (
-	"slices"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -109,11 +109,13 @@ func (l *lookup) readConditions(p *planner, conditions sqltext.Tokens) bool {
 		}
 		l.keys[column] = value
 	}
-	prefix := l.table.PrimaryKey()[:min(len(l.keys), len(l.table.PrimaryKey()))]
-	return len(l.keys) >= l.table.PartitionKeySize && len(l.keys) == len(prefix) && !slices.ContainsFunc(prefix, func(key *schema.Column) bool {
-		_, given := l.keys[key]
-		return !given
-	})
+	key := l.table.PrimaryKey()
+	for column := range l.keys {
+		if column.Ordinal >= min(len(l.keys), len(key)) {
+			return false
+		}
+	}
+	return len(l.keys) >= l.table.PartitionKeySize
 }
 
 // comparesAsKey reports whether a value of the given type, which may be nil, equals just the key that it converts to.
@@ -132,7 +134,8 @@ func comparesAsKey(key, given *cqltype.Type) bool {
 
 func (l *lookup) plan(p *planner, tokens sqltext.Tokens, limit string) *plan {
 	keys := l.table.PrimaryKey()[:len(l.keys)]
-	text := "SELECT " + source.ColumnList(l.selected, ", ") + " FROM " + l.table.String() + " WHERE " + source.ColumnList(keys, " = ? AND ") + " = ?" + limit
+	text := fmt.Sprintf("SELECT %s FROM %s WHERE %s = ?%s",
+		source.ColumnList(l.selected, ", "), l.table, source.ColumnList(keys, " = ? AND "), limit)
 	read, err := p.session.service.config.CQL.PlanCQL(text, "")
 	if err != nil {
 		return nil

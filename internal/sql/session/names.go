@@ -88,7 +88,8 @@ func (n *names) decodeView(record []byte) (*view, error) {
 	} else if decoded.Format != viewFormat {
 		return nil, fmt.Errorf("view %s is stored in format %d, which this version cannot read", decoded.Name, decoded.Format)
 	}
-	if keyspace := n.schema.Keyspaces[decoded.Name.Schema]; decoded.KeyspaceID != 0 && (keyspace == nil || keyspace.ID != decoded.KeyspaceID) {
+	keyspace := n.schema.Keyspaces[decoded.Name.Schema]
+	if decoded.KeyspaceID != 0 && (keyspace == nil || keyspace.ID != decoded.KeyspaceID) {
 		return nil, nil
 	}
 	return &decoded, nil
@@ -225,7 +226,8 @@ func (n *names) catalog() (*pgcatalog.Catalog, error) {
 		}
 	}
 	catalog := &pgcatalog.Catalog{
-		Schema: n.schema, SearchPath: n.path, User: s.identity.User, Database: s.identity.Database, Settings: s.allSettings(), Cursors: s.cursors(),
+		Schema: n.schema, SearchPath: n.path, User: s.identity.User, Database: s.identity.Database, Settings: s.allSettings(),
+		Cursors: s.cursors(),
 	}
 	for _, each := range views {
 		catalog.Views = append(catalog.Views, pgcatalog.View{Name: each.Name, Definition: each.SQL, Columns: each.Columns})

@@ -101,7 +101,9 @@ func (s *Session) newPlanner(ctx context.Context, text Text, declared []uint32) 
 	if misnumbered {
 		return nil, cqlerr.Statef("42P02", "parameters are written $1, $2 and so on, up to $%d", MaxParameters)
 	}
-	p := &planner{ctx: ctx, session: s, names: s.names(), text: text, declared: make([]*cqltype.Type, count), wanted: make([]*cqltype.Type, count)}
+	p := &planner{
+		ctx: ctx, session: s, names: s.names(), text: text, declared: make([]*cqltype.Type, count), wanted: make([]*cqltype.Type, count),
+	}
 	for i, oid := range declared {
 		p.declared[i] = pgvalue.Natural(oid)
 	}

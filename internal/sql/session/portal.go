@@ -63,7 +63,8 @@ type Portal struct {
 // Bind opens a portal under a name. The empty name is replaced each time. The portal keeps the arguments.
 func (s *Session) Bind(name string, prepared *Statement, arguments []Argument) (*Portal, error) {
 	if len(arguments) != len(prepared.ParameterOIDs) {
-		return nil, cqlerr.New(cqlerr.Protocol, "%d parameters were supplied, but the statement requires %d", len(arguments), len(prepared.ParameterOIDs))
+		return nil, cqlerr.New(cqlerr.Protocol, "%d parameters were supplied, but the statement requires %d",
+			len(arguments), len(prepared.ParameterOIDs))
 	}
 	if err := s.replan(prepared); err != nil {
 		return nil, err

@@ -91,7 +91,8 @@ func (s *Session) Prepare(name string, text Text, declared []uint32) (*Statement
 	case s.statements[name] != nil:
 		return nil, cqlerr.Statef("42P05", "prepared statement %q already exists", name)
 	case len(s.statements) >= MaxStatements || s.statementBytes+len(text.source) > MaxStatementBytes:
-		return nil, cqlerr.Statef("54000", "too many prepared statements: the limits are %d, and %d bytes of text", MaxStatements, MaxStatementBytes)
+		return nil, cqlerr.Statef("54000", "too many prepared statements: the limits are %d, and %d bytes of text",
+			MaxStatements, MaxStatementBytes)
 	}
 	prepared := &Statement{text: text, declared: declared}
 	if err := s.replan(prepared); err != nil {

@@ -96,7 +96,9 @@ func anyValue(_ *settings, value string) (string, bool) { return value, true }
 // oneOf accepts several ways to ask for the one behaviour that there is.
 func oneOf(spellings ...string) func(*settings, string) (string, bool) {
 	return func(_ *settings, value string) (string, bool) {
-		return spellings[0], slices.ContainsFunc(spellings, func(known string) bool { return strings.EqualFold(known, strings.Trim(value, "'")) })
+		return spellings[0], slices.ContainsFunc(spellings, func(known string) bool {
+			return strings.EqualFold(known, strings.Trim(value, "'"))
+		})
 	}
 }
 
@@ -159,7 +161,8 @@ func applyZone(into *settings, value string) (_ string, ok bool) {
 }
 
 func (s *Session) initSettings(given map[string]string) error {
-	s.settings = settings{zone: time.UTC, consistency: consistency.Quorum, searchPath: []string{pgcatalog.DefaultSchema, pgcatalog.AnyKeyspace}}
+	s.settings = settings{zone: time.UTC, consistency: consistency.Quorum,
+		searchPath: []string{pgcatalog.DefaultSchema, pgcatalog.AnyKeyspace}}
 	if s.service.config.CQL.Scope("").Schema.Keyspaces[s.identity.Database] != nil {
 		if err := s.set("search_path", pgcatalog.QuoteName(s.identity.Database)); err != nil {
 			return err
@@ -181,7 +184,8 @@ func lookupSetting(name string) (setting, error) {
 	if strings.Contains(name, ".") {
 		return setting{name: name, apply: anyValue}, nil
 	}
-	return setting{}, cqlerr.Statef("42704", "unrecognized configuration parameter %q%s", name, cqlerr.Suggest(name, maps.Keys(knownSettings)))
+	return setting{}, cqlerr.Statef("42704", "unrecognized configuration parameter %q%s",
+		name, cqlerr.Suggest(name, maps.Keys(knownSettings)))
 }
 
 // with returns the settings with one changed.

@@ -42,7 +42,8 @@ func (p *planner) createTableAs(c *sqltext.Cursor) (*plan, error) {
 		return nil, cqlerr.Syntaxf("too many column names were specified")
 	}
 	columns, definitions := defineColumns(q.Columns, renamed)
-	create, err := p.session.service.config.CQL.PlanCQL(fmt.Sprintf("CREATE TABLE %s (%sPRIMARY KEY (%s)) %s", name.Quoted(), definitions, key, options), "")
+	text := fmt.Sprintf("CREATE TABLE %s (%sPRIMARY KEY (%s)) %s", name.Quoted(), definitions, key, options)
+	create, err := p.session.service.config.CQL.PlanCQL(text, "")
 	return &plan{command: "SELECT", writes: true, run: func(c *call) (int64, error) {
 		if found, _ := c.session.names().in(name.Schema, name.Name); found.view != nil {
 			return 0, alreadyExists(name)

@@ -192,7 +192,9 @@ func (c *call) store(made *view, existing onExisting) error {
 }
 
 func alreadyExists(name sqltext.Name) error {
-	return &cqlerr.Error{Code: cqlerr.AlreadyExists, Keyspace: name.Schema, Name: name.Name, Message: "relation " + name.Quoted() + " already exists"}
+	return &cqlerr.Error{
+		Code: cqlerr.AlreadyExists, Keyspace: name.Schema, Name: name.Name, Message: "relation " + name.Quoted() + " already exists",
+	}
 }
 
 // updateView replaces a view with what update makes of it; nil is none.
@@ -231,7 +233,9 @@ func (c *call) updateView(command string, name sqltext.Name, update func(old *vi
 }
 
 func (c *call) drop(dropped *view) error {
-	return c.updateView("DROP VIEW", dropped.Name, func(old *view) (*view, error) { return nil, c.mayChange(schema.Drop, cmp.Or(old, dropped)) })
+	return c.updateView("DROP VIEW", dropped.Name, func(old *view) (*view, error) {
+		return nil, c.mayChange(schema.Drop, cmp.Or(old, dropped))
+	})
 }
 
 func (p *planner) dropView(c *sqltext.Cursor) (*plan, error) {

@@ -33,7 +33,9 @@ func (p *planner) cqlWrite(tokens sqltext.Tokens) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &plan{command: command, writes: true, run: func(c *call) (int64, error) { return c.countedWrite(write, count, command == "DELETE") }}, nil
+	return &plan{command: command, writes: true, run: func(c *call) (int64, error) {
+		return c.countedWrite(write, count, command == "DELETE")
+	}}, nil
 }
 
 var errReturning = unsupported("RETURNING is not supported: a write does not read the rows that it changes")
@@ -42,7 +44,8 @@ var errReturning = unsupported("RETURNING is not supported: a write does not rea
 func unqualified(tokens sqltext.Tokens, qualifier string, qualifies func(name string) bool) (out sqltext.Tokens) {
 	for i := 0; i < len(tokens); i++ {
 		space := tokens[i].Space
-		if tokens[i].IsName() && tokens[i].Value() == qualifier && tokens.At(i+1).Is(".") && tokens.At(i+2).IsName() && qualifies(tokens[i+2].Value()) {
+		if tokens[i].IsName() && tokens[i].Value() == qualifier && tokens.At(i+1).Is(".") && tokens.At(i+2).IsName() &&
+			qualifies(tokens[i+2].Value()) {
 			i += 2
 		}
 		token := tokens[i]
@@ -54,7 +57,9 @@ func unqualified(tokens sqltext.Tokens, qualifier string, qualifies func(name st
 
 // withoutKeyspace turns keyspace.table.column into table.column.
 func withoutKeyspace(tokens sqltext.Tokens, table *schema.Table) sqltext.Tokens {
-	return unqualified(tokens, table.Keyspace, func(name string) bool { return name == table.Name && table.Column(table.Keyspace) == nil })
+	return unqualified(tokens, table.Keyspace, func(name string) bool {
+		return name == table.Name && table.Column(table.Keyspace) == nil
+	})
 }
 
 // rowCount plans the read that tells how many rows a write concerns. It returns nil if that is simply one.

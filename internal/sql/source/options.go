@@ -76,7 +76,8 @@ func ParseOptions(given map[string]string) (Options, error) {
 			name = own
 		}
 		if set := optionSetters[name]; set == nil {
-			return options, cqlerr.Configf("unknown option %q; the options are %s", name, strings.Join(slices.Sorted(maps.Keys(optionSetters)), ", "))
+			return options, cqlerr.Configf("unknown option %q; the options are %s",
+				name, strings.Join(slices.Sorted(maps.Keys(optionSetters)), ", "))
 		} else if !set(&options, value) {
 			return options, cqlerr.Configf("invalid value for option %s: %q", name, value)
 		}

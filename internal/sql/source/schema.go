@@ -51,7 +51,8 @@ func resolveType(keyspace *schema.Keyspace, text []byte) (*cqltype.Type, error) 
 }
 
 func (c *Cluster) readTypes(ctx context.Context, keyspace *schema.Keyspace) (ordered []*cqltype.Type, err error) {
-	pending, err := c.All(ctx, "SELECT type_name, field_names, field_types FROM system_schema.types WHERE keyspace_name = ?", []byte(keyspace.Name))
+	pending, err := c.All(ctx, "SELECT type_name, field_names, field_types FROM system_schema.types WHERE keyspace_name = ?",
+		[]byte(keyspace.Name))
 	// Each round settles the types whose parts are known.
 	for err == nil && len(pending) > 0 {
 		before := len(pending)
@@ -98,7 +99,9 @@ func (c *Cluster) readTables(ctx context.Context, keyspace *schema.Keyspace) err
 	slices.SortStableFunc(rows, func(a, b [][]byte) int { return cmp.Compare(cqltype.DecodeInt(a[3]), cqltype.DecodeInt(b[3])) })
 	byTable := map[string][]*schema.Column{}
 	for _, row := range rows {
-		column := &schema.Column{Name: string(row[1]), Kind: columnKinds[string(row[2])], Descending: strings.EqualFold(string(row[4]), "desc")}
+		column := &schema.Column{
+			Name: string(row[1]), Kind: columnKinds[string(row[2])], Descending: strings.EqualFold(string(row[4]), "desc"),
+		}
 		if column.Type, err = resolveType(keyspace, row[5]); err != nil {
 			return cqlerr.Statef("0A000", "column %s of %s.%s in cluster %s: %v", row[1], keyspace.Name, row[0], c.name, err)
 		}
