@@ -50,14 +50,13 @@ func TestMigration(t *testing.T) {
 	for statement := range strings.SplitSeq(seed, ";") {
 		from.run(statement)
 	}
-	migrate := func(want string) error {
+	migrate := func(want string) {
 		t.Helper()
 		out.Reset()
 		err := Run(t.Context(), config)
 		if got := strings.ReplaceAll(out.String()+fmt.Sprint(err), keyspace+".", ""); !strings.Contains(got, want) {
 			t.Fatalf("got:\n%s\nwant:\n%s", got, want)
 		}
-		return err
 	}
 	migrate("counts: 1 rows copied and verified\nrich: 3 rows copied and verified\n<nil>")
 	to.expect(`SELECT toJson(l), toJson(m), toJson(place), toJson(pair), toJson(WRITETIME(l)) FROM ks.rich WHERE v = ''`,
@@ -67,10 +66,7 @@ func TestMigration(t *testing.T) {
 	// A range that differs stays to be done. Lists and counters are not added to twice.
 	to.run("UPDATE ks.rich USING TIMESTAMP 150 SET v = 'changed' WHERE k = 1 AND \"C\" = 'a'")
 	from.run("UPDATE ks.counts SET n = n - 2 WHERE k = 1")
-	err := migrate("in 1 of 256 ranges the target differs from the source: in the column v of the row (1, 'a')")
-	if !errors.Is(err, errDiffers) {
-		t.Fatal(err)
-	}
+	migrate("in 1 of 256 ranges the target differs from the source: in the column v of the row (1, 'a')")
 	to.expect("SELECT toJson(n) FROM ks.counts", "5")
 	from.run("UPDATE ks.rich USING TIMESTAMP 300 SET v = 'newest' WHERE k = 1 AND \"C\" = 'a'")
 	migrate("rich: 2 rows copied and verified; 255 of 256 ranges were done before\n<nil>")

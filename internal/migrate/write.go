@@ -123,13 +123,15 @@ func (r *record) assignments(column *schema.Column, stored []byte) (all []assign
 		return all
 	}
 	// Each run of elements with one stamp is added as one value, after those that a list has already.
-	for start, end, count := t.Len(stored), 0, t.Len(value); start < count; start = end {
-		for end = start + 1; end < count && stampOf(end) == stampOf(start); {
+	for start, count := t.Len(stored), t.Len(value); start < count; {
+		end := start + 1
+		for end < count && stampOf(end) == stampOf(start) {
 			end++
 		}
 		all = append(all, assignment{
 			stamp: stampOf(start), text: add, of: t, value: t.Pack(nil, parts[start*len(t.Elems):end*len(t.Elems)]),
 		})
+		start = end
 	}
 	return all
 }

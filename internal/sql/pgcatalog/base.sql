@@ -8,7 +8,8 @@ TABLE manto_columns (mc_relation oid, mc_number int2, mc_name text, mc_type oid,
 TABLE manto_indexes (mi_oid oid, mi_table oid, mi_primary bool, mi_columns int2[], mi_list text);
 TABLE manto_types (mt_oid oid, mt_name text, mt_printed text, mt_size int2, mt_category text, mt_element oid, mt_array oid);
 TABLE manto_names (mn_kind text, mn_oid oid, mn_name text, mn_printed bool);
-TABLE manto_session (mx_user text, mx_database text, mx_schema text, mx_path text, mx_version text, mx_reserved text);
+TABLE manto_session (mx_user text, mx_database text, mx_schema text, mx_path text, mx_version text, mx_reserved text,
+  mx_process int4);
 TABLE manto_settings (mg_name text, mg_value text);
 TABLE pg_cursors (name text, statement text, is_holdable bool, is_binary bool, is_scrollable bool);
 

@@ -22,6 +22,7 @@ type Catalog struct {
 	Views          []View
 	SearchPath     []string
 	User, Database string
+	ProcessID      uint32
 	Settings       []Setting
 	Cursors        []Cursor
 }
@@ -204,7 +205,7 @@ var baseRelations = map[string]func(*Catalog, *base){
 	"manto_session": func(c *Catalog, b *base) {
 		current := slices.IndexFunc(c.SearchPath, func(name string) bool { return slices.Contains(c.schemas(), name) })
 		b.add(c.User, cmp.Or(c.Database, "manto"), c.SearchPath[max(current, 0)], strings.Join(c.SearchPath, ","),
-			"PostgreSQL "+ServerVersion, reservedWords)
+			"PostgreSQL "+ServerVersion, reservedWords, int(c.ProcessID))
 	},
 	"manto_settings": func(c *Catalog, b *base) {
 		for _, setting := range c.Settings {

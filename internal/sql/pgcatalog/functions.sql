@@ -10,6 +10,7 @@ MACRO current_schemas(1) AS
 MACRO current_setting(1) AS
   coalesce(current_setting($1, true), error('unrecognized configuration parameter "' || $1 || '"'));
 MACRO current_setting(2) AS (SELECT mg_value FROM manto_settings WHERE lower(mg_name) = lower($1));
+MACRO pg_backend_pid(0) AS (SELECT mx_process FROM manto_session);
 MACRO pg_is_in_recovery(0) AS false;
 MACRO pg_my_temp_schema(0) AS to_regnamespace('pg_temp');
 MACRO pg_is_other_temp_schema(1) AS false;

@@ -60,6 +60,7 @@ func (s *Server) converse(ctx context.Context, stream *stream) (err error) {
 		return err
 	}
 	defer s.release(key.ProcessID)
+	opened.ProcessID = key.ProcessID
 	stream.send(key)
 	c := &connection{stream: stream, session: opened, output: output{stream: stream}, reported: map[string]string{}}
 	for err = c.ready(); err == nil; {

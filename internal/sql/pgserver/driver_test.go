@@ -135,7 +135,7 @@ func testParameters(t *testing.T, url string) {
 	batch := &pgx.Batch{}
 	batch.Queue("INSERT INTO notes (k, v) VALUES ($1, $2), ($1 + 1, upper($2)), ($3, NULL)", 1, "it's", 3)
 	batch.Queue("UPDATE notes SET v = $2 WHERE k = $1", 3, "'); DROP TABLE notes; --")
-	batch.Queue("INSERT INTO notes SELECT k + $1::int, v FROM notes WHERE v = $2", 10, "it's")
+	batch.Queue("INSERT INTO notes SELECT k + $1, v FROM notes WHERE v = $2", 10, "it's")
 	must(t, conn.SendBatch(t.Context(), batch).Close())
 	got := one[[]string](t, conn, "SELECT array_agg(v ORDER BY k) FROM notes WHERE k = ANY($1) AND k < $2", []int64{2, 3, 11, 12}, 100)
 	if want := []string{"IT'S", "'); DROP TABLE notes; --", "it's"}; !reflect.DeepEqual(got, want) {

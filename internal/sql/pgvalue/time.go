@@ -192,10 +192,11 @@ func momentOf(match []string, zone *time.Location) (at time.Time, ok bool) {
 func (c Codec) parseMoment(t *cqltype.Type, text string) ([]byte, bool) {
 	var at time.Time
 	if match := momentForm.FindStringSubmatch(text); match != nil {
-		zone, ok := c.Zone, false
+		zone := c.Zone
 		if t.Kind == sqltype.KindTimestamp {
 			zone, match[8] = time.UTC, ""
 		}
+		var ok bool
 		if at, ok = momentOf(match, zone); !ok {
 			return nil, false
 		}

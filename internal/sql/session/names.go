@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,11 +21,10 @@ import (
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
-// Views are records of the cluster's metadata.
-const (
-	viewRecord meta.Kind = "sql_view"
-	viewFormat           = 1
-)
+// viewRecord is the kind of the metadata's records that hold views.
+const viewRecord meta.Kind = "sql_view"
+
+const viewFormat = 1
 
 // view is a name that SQL has and CQL's schema does not. Exactly one of SQL, Table and Source is set.
 type view struct {
@@ -158,11 +158,23 @@ func (n *names) require(name sqltext.Name) (named, error) {
 	case found.exists():
 		return found, nil
 	}
+	return found, n.missing(name)
+}
+
+func (n *names) missing(name sqltext.Name) error {
 	advice := ""
-	if keyspace, err := n.scope().KeyspaceOf(ast.Name{Keyspace: name.Schema}); err == nil {
+	if keyspace := cmp.Or(name.Schema, n.scope().Keyspace); keyspace != "" {
 		advice = n.scope().TableAdvice(keyspace, name.Name)
+	} else {
+		var known []string
+		for _, keyspace := range n.schema.Keyspaces {
+			if !keyspace.System {
+				known = slices.AppendSeq(known, maps.Keys(keyspace.Tables))
+			}
+		}
+		advice = cqlerr.Suggest(name.Name, slices.Values(known))
 	}
-	return found, cqlerr.Statef("42P01", "relation %q does not exist%s", name, advice)
+	return cqlerr.Statef("42P01", "relation %q does not exist%s", name, advice)
 }
 
 // table finds a table of this cluster.
@@ -200,6 +212,8 @@ func (n *names) resolve(_ context.Context, keyspace, name string) (*analytics.Re
 		found, err = n.require(found.view.Name)
 	}
 	switch {
+	case err == nil && !found.exists() && keyspace == pgcatalog.AnyKeyspace && keyspace == n.path[len(n.path)-1]:
+		return nil, n.missing(sqltext.Name{Name: name})
 	case err != nil || !found.exists():
 		return nil, err
 	case found.table != nil:
@@ -227,7 +241,7 @@ func (n *names) catalog() (*pgcatalog.Catalog, error) {
 	}
 	catalog := &pgcatalog.Catalog{
 		Schema: n.schema, SearchPath: n.path, User: s.identity.User, Database: s.identity.Database, Settings: s.allSettings(),
-		Cursors: s.cursors(),
+		Cursors: s.cursors(), ProcessID: s.ProcessID,
 	}
 	for _, each := range views {
 		catalog.Views = append(catalog.Views, pgcatalog.View{Name: each.Name, Definition: each.SQL, Columns: each.Columns})

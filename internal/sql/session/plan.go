@@ -134,6 +134,9 @@ func (p *planner) statement(tokens sqltext.Tokens) (*plan, error) {
 	if len(tokens) == 0 {
 		return action("", func(*call) error { return nil }), nil
 	}
+	if planned := p.setConfig(tokens); planned != nil {
+		return planned, nil
+	}
 	if isQuery(tokens) {
 		return p.selection(tokens)
 	}

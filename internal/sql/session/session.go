@@ -27,6 +27,9 @@ const (
 
 // Session is one user's state.
 type Session struct {
+	// ProcessID is the number by which a port has told its client of the session, if it has.
+	ProcessID uint32
+
 	service  *Service
 	ctx      context.Context
 	identity Identity

@@ -3,6 +3,7 @@ package session
 import (
 	"strings"
 
+	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/sql/pgcatalog"
 	"github.com/mantodb/manto/internal/sql/sqltext"
 )
@@ -65,6 +66,32 @@ func planSet(c *sqltext.Cursor, reset bool) *plan {
 		}
 		return c.assign(name, value, local)
 	})
+}
+
+// setConfig plans SELECT set_config(name, value, local), which is how drivers SET with parameters. It returns nil for all else.
+func (p *planner) setConfig(tokens sqltext.Tokens) *plan {
+	c := tokens.Cursor()
+	if !c.Accept("select", "set_config") && !c.Accept("select", "pg_catalog", ".", "set_config") {
+		return nil
+	}
+	items, types := c.Group().Split(","), []*cqltype.Type{cqltype.Text, cqltype.Text, cqltype.Boolean}
+	if c.Finish() != nil || len(items) != len(types) {
+		return nil
+	}
+	arguments, err := p.valuesList([][]sqltext.Tokens{items}, types)
+	if err != nil {
+		return nil
+	}
+	return &plan{command: "SELECT", columns: textColumns("set_config"), open: func(c *call) (rows, error) {
+		given, err := arguments(c)
+		if err != nil || !given.Next() {
+			return nil, err
+		}
+		name, listed := strings.ToLower(string(given.Values()[0])), &listedRows{}
+		err = c.assign(name, string(given.Values()[1]), cqltype.DecodeBool(given.Values()[2]))
+		listed.addText(valueIn(c.session.settings.values, name))
+		return listed, err
+	}}
 }
 
 // assign changes a setting for the session, or only until the end of the transaction block.

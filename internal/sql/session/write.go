@@ -14,6 +14,9 @@ func (p *planner) cqlWrite(tokens sqltext.Tokens) (*plan, error) {
 	if tokens.Index("returning") >= 0 {
 		return nil, errReturning
 	}
+	if tokens[0].Is("update", "delete") && tokens.Index("where") < 0 {
+		return nil, unsupported("UPDATE and DELETE need a WHERE clause on the primary key; for whole tables use INSERT ... SELECT or TRUNCATE")
+	}
 	command, keyspace := "BATCH", p.names.scope().Keyspace
 	var count *lifted
 	if !tokens.IsBatch() {
