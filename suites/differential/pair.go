@@ -10,6 +10,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/client"
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/cqltype"
 )
 
 // step is one thing done to both servers.
@@ -26,6 +27,8 @@ type step struct {
 	timestampMicros int64
 	// differs marks a documented difference: it runs on both servers, and is not compared.
 	differs bool
+	// appliedOnly marks conditions on static columns alone. Which row is shown when they fail is not compared.
+	appliedOnly bool
 	// restart stands for no statement, but for a restart of Manto.
 	restart bool
 	// onSuccess tells the generator that the schema has changed.
@@ -111,6 +114,11 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 	if err != nil || dropped && !s.isRead() {
 		return verdict{dropped: true}, err
 	}
+	if want.Change != nil && strings.Contains(s.text, "MATERIALIZED VIEW") {
+		if err := p.awaitViews(ctx); err != nil {
+			return verdict{}, err
+		}
+	}
 	var got outcome
 	err = p.withManto(ctx, func() (err error) {
 		got, err = p.ask(ctx, p.manto, s)
@@ -148,6 +156,19 @@ func (p *pair) askCassandra(ctx context.Context, s step) (outcome, error) {
 	}
 }
 
+// awaitViews waits until Cassandra has built the keyspace's views, since writes that race with a build leave stale rows.
+func (p *pair) awaitViews(ctx context.Context) error {
+	where := " WHERE keyspace_name = '" + p.keyspace + "'"
+	for {
+		all, allErr := p.cassandra.Exec(ctx, "SELECT view_name FROM system_schema.views"+where)
+		built, builtErr := p.cassandra.Exec(ctx, "SELECT view_name FROM system.built_views"+where)
+		if err := errors.Join(allErr, builtErr); err != nil || built.RowCount >= all.RowCount {
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
 // outcome is one server's answer: all its pages as one result, or a refusal.
 type outcome struct {
 	statement.Result
@@ -175,6 +196,9 @@ func (p *pair) ask(ctx context.Context, conn *client.Conn, s step) (o outcome, e
 		}
 		o.Columns, o.Change, o.Keyspace = page.Columns, page.Change, page.Keyspace
 		o.Cells, o.RowCount = append(o.Cells, page.Cells...), o.RowCount+page.RowCount
+	}
+	if s.appliedOnly && o.RowCount > 0 {
+		o.Columns, o.Cells, o.RowCount = o.Columns[:1], o.Cells[:len(cqltype.AppendElement(nil, cqltype.EncodeBool(true)))], 1
 	}
 	return o, nil
 }

@@ -73,9 +73,10 @@ func (g *generator) selectors(table *schema.Table) (string, bool) {
 		})
 		return json + "DISTINCT " + join(columns, ", ", nameOf), false
 	case n < 12:
-		return json + g.repeat(3, ", ", func() string { return g.aggregate(pick(g, table.Columns...)) }), true
+		return g.repeat(3, ", ", func() string { return g.aggregate(pick(g, table.Columns...)) }), true
 	}
-	return json + g.repeat(3, ", ", func() string {
+	// These are never JSON: Java 17 prints some computed floats with a needless digit.
+	return g.repeat(3, ", ", func() string {
 		return g.selector(table, pick(g, table.Columns...)) + g.maybe(10, pick(g, " AS a", ` AS "B"`))
 	}), false
 }
@@ -100,7 +101,7 @@ func hasFaithfulExtremes(column *schema.Column) bool {
 
 func (g *generator) selector(table *schema.Table, column *schema.Column) string {
 	t, name := column.Type, nameOf(column)
-	if g.slips() {
+	if refusesOtherConstants(t) && g.slips() {
 		t = g.frozenType(0)
 	}
 	switch n := g.IntN(20); {

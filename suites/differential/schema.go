@@ -147,10 +147,14 @@ func (g *generator) createIndex(column *schema.Column, using string) string {
 
 func (g *generator) inventView() {
 	key := slices.Clone(g.table.PrimaryKey())
-	if extra := pick(g, g.cells()...); !extra.Type.IsMultiCell() && !extra.Type.Contains(cqltype.KindDuration) {
+	// Cassandra leaves stale rows in a view when a frozen collection in its key changes.
+	if extra := pick(g, g.cells()...); !extra.Type.IsMultiCell() && !extra.Type.IsCollection() && !extra.Type.Contains(cqltype.KindDuration) {
 		key = append(key, extra)
 	}
 	g.Shuffle(len(key), func(i, j int) { key[i], key[j] = key[j], key[i] })
+	if key[0].Descending {
+		return // In Cassandra the column would go on being descending as a partition key.
+	}
 	var columns []*schema.Column
 	for i, column := range key {
 		kind := schema.ColumnKind(min(i, 1))

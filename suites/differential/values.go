@@ -106,9 +106,9 @@ func (g *generator) term(t *cqltype.Type) string { return g.termOf(t, g.value(t)
 
 func (g *generator) termOf(t *cqltype.Type, v value) string {
 	switch {
-	case g.slips() && !t.Contains(cqltype.KindTuple): // For a tuple Cassandra reads any constant as its first field.
+	case g.slips() && refusesOtherConstants(t):
 		return g.value(g.scalarType()).literal
-	case g.slips():
+	case !g.testsRows && g.slips(): // Cassandra finds a null only if the conditions let it come that far.
 		v = value{literal: "null"}
 	case g.oneIn(40) && t.IsScalar():
 		return "(" + t.String() + ") " + v.literal
@@ -119,8 +119,14 @@ func (g *generator) termOf(t *cqltype.Type, v value) string {
 	return g.bind(v.encoded)
 }
 
+// refusesOtherConstants is false for a tuple, as whose first field Cassandra reads any constant, and for a decimal, which
+// would come to be spelled in two ways.
+func refusesOtherConstants(t *cqltype.Type) bool {
+	return !t.Contains(cqltype.KindTuple) && !t.Contains(cqltype.KindDecimal)
+}
+
 func (g *generator) bind(encoded []byte) string {
-	g.step.values, g.step.unset = append(g.step.values, encoded), append(g.step.unset, !g.expiring && g.slips())
+	g.step.values, g.step.unset = append(g.step.values, encoded), append(g.step.unset, !g.expiring && !g.testsRows && g.slips())
 	if g.oneIn(10) {
 		return fmt.Sprint(":m", len(g.step.values))
 	}

@@ -143,7 +143,7 @@ func (c *clause) arbitrary(column *schema.Column) {
 	switch {
 	case column.Kind == schema.Static && t.IsMultiCell():
 		// Cassandra's filter finds the deleted elements of a static collection.
-	case c.slips() && !t.Contains(cqltype.KindTuple) && !column.Descending:
+	case c.slips() && refusesOtherConstants(t) && !column.Descending:
 		c.add(name + pick(c.generator, " CONTAINS ", " CONTAINS KEY ", " != ", " LIKE ", " = ", " > ") + c.value(t).literal)
 	case column.Descending && t.IsCollection():
 		c.interval(column) // Cassandra does not see that a descending column is a collection.

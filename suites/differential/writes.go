@@ -73,6 +73,7 @@ func (g *generator) integer(t *cqltype.Type, n int) string {
 // keyFor returns the key columns that a write to these columns must give.
 func (g *generator) keyFor(columns []*schema.Column) []*schema.Column {
 	if !slices.ContainsFunc(columns, func(column *schema.Column) bool { return column.Kind != schema.Static }) != g.slips() {
+		g.step.appliedOnly = true
 		return g.table.PartitionKey()
 	}
 	return g.table.PrimaryKey()
@@ -203,6 +204,7 @@ func (g *generator) conditions(conditional bool) string {
 	}
 	return " IF " + g.repeat(2, " AND ", func() string {
 		column := pick(g, g.cells()...)
+		g.step.appliedOnly = g.step.appliedOnly || column.Kind == schema.Static
 		target, t := nameOf(column), column.Type
 		if t.Kind != cqltype.KindSet && g.oneIn(3) {
 			target, t = g.part(column)
