@@ -2,6 +2,8 @@ package cli
 
 func commands() []command {
 	return []command{
+		{"backup", "Add the cluster as it is now to the backups in a directory or an S3 bucket.", &backupCommand{}},
+		{"check", "Verify the checksums of all files, and compare the replicas of each tablet.", &checkCommand{}},
 		{"decommission", "Move all data off a running node, which then stops.", &decommissionCommand{}},
 		{"demo", "Start a scratch node with sample data and open a shell on it.", &demoCommand{}},
 		{"endpoints", "Show the token and the replicas of a partition key.", &endpointsCommand{}},
@@ -10,6 +12,7 @@ func commands() []command {
 		{"migrate", "Copy a keyspace from Cassandra or ScyllaDB.", &migrateCommand{}},
 		{"queries", "List the statements that a node is running, or cancel one.", &queriesCommand{}},
 		{"remove-node", "Remove nodes that are down for good, and rebuild their replicas.", &removeNodeCommand{}},
+		{"restore", "Fill a new cluster from backups.", &restoreCommand{}},
 		{"ring", "Show the tokens of the ring, or the tablets of a keyspace.", &ringCommand{}},
 		{"serve", "Run a node.", &serveCommand{}},
 		{"shell", "Run CQL or SQL statements.", &shellCommand{}},

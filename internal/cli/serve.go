@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/mantodb/manto/internal/cluster"
 	"github.com/mantodb/manto/internal/node"
 )
 
@@ -16,9 +17,14 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	c.TuneRuntime()
-	running, err := node.Start(ctx, c.Config)
-	if err != nil {
-		return err
+	for {
+		running, err := node.Start(ctx, c.Config)
+		if err != nil {
+			return err
+		}
+		// A node repairs a damaged row store as it starts.
+		if err = errors.Join(running.Wait(ctx), running.Close()); !errors.Is(err, cluster.ErrDamaged) {
+			return err
+		}
 	}
-	return errors.Join(running.Wait(ctx), running.Close())
 }

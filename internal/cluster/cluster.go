@@ -44,6 +44,7 @@ type Cluster struct {
 	liveness  *liveness
 	agreement *agreement
 	surveyor  *surveyor
+	damage    damage
 
 	// alive ends, with the cause, when the node cannot go on.
 	alive context.Context
@@ -59,7 +60,9 @@ func Open(ctx context.Context, config Config) (*Cluster, error) {
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	ctx, cancel := c.whileAlive(ctx)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.openNetwork, c.openData, c.serve, c.awaitMembership} {
+	for _, step := range []func(context.Context) error{
+		c.openNetwork, c.salvageRows, c.openData, c.serve, c.awaitMembership, c.finishRepair,
+	} {
 		if err := step(ctx); err != nil {
 			if c.Err() != nil {
 				err = c.Err()
@@ -112,7 +115,7 @@ func (c *Cluster) openNetwork(ctx context.Context) (err error) {
 func (c *Cluster) openData(context.Context) (err error) {
 	config := &c.config
 	if c.Store, err = storage.Open(storage.Options{
-		Dir: c.directory.join(rowsDir), FS: config.FS, MemoryBytes: config.MemoryBytes, Logger: config.Logger, OnFailure: c.fail,
+		Dir: c.directory.join(rowsDir), FS: config.FS, MemoryBytes: config.MemoryBytes, Logger: config.Logger, OnFailure: c.noteDamage,
 	}); err != nil {
 		return fmt.Errorf("opening the row store: %w", err)
 	}
@@ -136,6 +139,9 @@ func (c *Cluster) openData(context.Context) (err error) {
 	}
 	c.Meta = meta.NewService(machine, c.metaGroup)
 
+	if err := c.discardLostLogs(); err != nil {
+		return err
+	}
 	if c.Replicas, err = replica.Open(replica.Config{
 		Host: c.host, Store: c.Store, FS: config.FS, Dir: c.directory.join(replicasDir),
 		Clock: config.Clock, Logger: config.Logger,
@@ -158,6 +164,7 @@ func (c *Cluster) serve(context.Context) error {
 	c.agreement = newAgreement(c.Meta, c.Replicas, c.Transport, c.liveness)
 	c.surveyor = newSurveyor(c.Meta, c.metaGroup, c.Replicas, c.Transport, c.liveness)
 	c.handleMembership()
+	c.offerChecks()
 	if peers := c.Snapshot().Peers(); len(peers) > 0 {
 		c.Transport.SetPeers(peers)
 	}

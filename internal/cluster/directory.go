@@ -87,13 +87,15 @@ func (d *directory) readIdentity() (identity, error) {
 	return id, nil
 }
 
-// writeIdentity is atomic and durable.
-func (d *directory) writeIdentity(id identity) error {
-	data, err := json.MarshalIndent(id, "", "  ")
+func (d *directory) writeIdentity(id identity) error { return d.writeJSON(identityFile, id) }
+
+// writeJSON is atomic and durable.
+func (d *directory) writeJSON(name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
-	if err := durable.WriteFile(d.fs, d.join(identityFile), append(data, '\n')); err != nil {
+	if err := durable.WriteFile(d.fs, d.join(name), append(data, '\n')); err != nil {
 		return err
 	}
 	// The directory may be new itself, though not if its parent is closed to us.

@@ -3,7 +3,6 @@ package delivery
 import (
 	"context"
 	"errors"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -145,7 +144,7 @@ func (s *sender) send(ctx context.Context, o tablet.Outbox) error {
 	if err != nil {
 		return err
 	}
-	changes := Changes{Backlog: backlog, Source: "tablet " + strconv.FormatUint(uint64(s.local.ID()), 10), From: s.delivered}
+	changes := Changes{Backlog: backlog, Source: tablet.OutboxSource(tablet.ID(s.local.ID())), From: s.delivered}
 	consume := s.finishBatches
 	if s.view != tablet.BatchLog {
 		if backlog.View.View.Generation != o.Generation {

@@ -42,6 +42,8 @@ type Config struct {
 	Memory         Size `group:"Limits" help:"Memory for the node and its SQL worker; half of the machine's, or 3/4 of a cgroup's, if not given." placeholder:"SIZE"`
 	MaxConnections int  `group:"Limits" help:"Connections on each client port." default:"4096"`
 
+	ArchiveConfig
+
 	LogLevel  slog.Level    `group:"Logs" help:"debug, info, warn or error." default:"info"`
 	LogFormat string        `group:"Logs" help:"text or json." enum:"text,json" default:"text"`
 	SlowQuery time.Duration `group:"Logs" help:"Log statements that take longer." default:"1s"`

@@ -58,6 +58,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.trackActivity,
 		n.startAuth,
 		n.openAPI,
+		n.openBackups,
 		n.openEngine,
 		n.openSQL,
 		n.maintainViews,

@@ -23,7 +23,7 @@ const (
 	prefixSize = row.TokenEnd
 
 	maxBufferBytes = 128 << 20
-	tableBytes     = 32 << 20
+	tableBytes     = 64 << 20
 	// A flush waits while level 0 is this deep, which in turn holds writers back.
 	maxSublevels = 16
 )
@@ -62,7 +62,7 @@ func pebbleOptions(options Options) *pebble.Options {
 		DisableWAL:                 true,
 		MemTableSize:               256 << 10,
 		CacheSize:                  options.MemoryBytes - 4*bufferBytes(options.MemoryBytes),
-		L0CompactionThreshold:      8,
+		L0CompactionThreshold:      6,
 		L0StopWritesThreshold:      1 << 10,
 		LBaseMaxBytes:              512 << 20,
 		CompactionConcurrencyRange: func() (lower, upper int) { return 1, max(1, runtime.GOMAXPROCS(0)/4) },
@@ -81,10 +81,10 @@ func pebbleOptions(options Options) *pebble.Options {
 	for level := range config.Levels {
 		config.TargetFileSizes[level] = tableBytes
 		config.Levels[level] = pebble.LevelOptions{
-			BlockSize:      8 << 10,
+			BlockSize:      16 << 10,
 			IndexBlockSize: 256 << 10,
 			FilterPolicy:   bloom.FilterPolicy(10),
-			Compression:    func() *sstable.CompressionProfile { return sstable.SnappyCompression },
+			Compression:    func() *sstable.CompressionProfile { return sstable.MinLZCompression },
 		}
 	}
 	config.EnsureDefaults()

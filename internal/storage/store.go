@@ -40,6 +40,7 @@ type Options struct {
 // Store is a node's row store.
 type Store struct {
 	db        *pebble.DB
+	dir string
 	config    *pebble.Options
 	logger    *slog.Logger
 	iterators iteratorPool
@@ -70,7 +71,7 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("opening the row store in %s, which must have format %s and no other user: %w",
 			options.Dir, formatName, err)
 	}
-	s := &Store{db: db, config: config, logger: options.Logger, shards: map[*Shard]struct{}{}}
+	s := &Store{db: db, dir: options.Dir, config: config, logger: options.Logger, shards: map[*Shard]struct{}{}}
 	s.iterators.init(db)
 	s.memory.init(bufferBytes(options.MemoryBytes))
 	if err := cmp.Or(s.incoming.init(options.FS, options.Dir), s.journal.load(s, options.FS, options.Dir)); err != nil {

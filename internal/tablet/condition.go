@@ -43,13 +43,12 @@ func (m *machine) summarize(record []byte) row.Summary {
 
 // currentRows returns the rows that conditions name.
 func (m *machine) currentRows(t *table, prefix []byte, conditions []row.Condition) row.Page {
-	read := row.Read{Table: t.Table, PartitionKey: row.PartitionKeyOf(prefix), Now: m.clock()}
+	read := row.Read{Table: t.Table, PartitionKey: row.PartitionKeyOf(prefix), StaticRows: true, Now: m.clock()}
 	named := map[string][][]byte{}
 	for _, condition := range conditions {
 		if len(condition.Clustering) > 0 {
 			named[string(row.AppendClustering(nil, t.Table, condition.Clustering))] = condition.Clustering
 		}
-		read.StaticRows = read.StaticRows || len(condition.Clustering) == 0
 	}
 	for _, key := range sortedKeys(named) {
 		read.Slices = append(read.Slices, row.Slice{Start: row.Bound{Values: named[key]}, End: row.Bound{Values: named[key]}})

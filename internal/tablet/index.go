@@ -15,7 +15,7 @@ import (
 	"github.com/mantodb/manto/internal/token"
 )
 
-// MaxIndexedValueBytes is the size of the largest value that an indexed column takes.
+// MaxIndexedValueBytes is the size from which an indexed column refuses a value, as in Cassandra.
 const MaxIndexedValueBytes = 65535
 
 // index is a secondary index, or the index of an observed table's rows by expiry.
@@ -219,7 +219,7 @@ func (t *table) checkIndexable(mutation row.Mutation) error {
 	for suffix, record := range mutation.Parts() {
 		for cells.Reset(record, row.NoTimestamp); (len(suffix) == 0 || suffix[0] == row.TagRow) && cells.Next(); {
 			for _, x := range t.indexes {
-				if x.column != nil && row.SlotOf(x.column.ID) == cells.Slot && len(cells.Value) > MaxIndexedValueBytes {
+				if x.column != nil && row.SlotOf(x.column.ID) == cells.Slot && len(cells.Value) >= MaxIndexedValueBytes {
 					return cqlerr.Invalidf("Cannot index value of size %d for index %s on %s(%s) (maximum allowed size=%d)",
 						len(cells.Value), x.definition.Name, t, x.column.Name, MaxIndexedValueBytes)
 				}

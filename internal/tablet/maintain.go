@@ -30,7 +30,7 @@ func (t *Tablet) NextMaintenance(now time.Time) []byte {
 	if now.Unix() < t.maintenanceDue.Load() {
 		return nil
 	}
-	return appendCommand(nil, commandMaintain, RetryID{})
+	return MaintenanceCommand()
 }
 
 func (m *machine) maintain() {

@@ -33,13 +33,22 @@ func (t *Tablet) SchemaCommand(keyspace *schema.Keyspace, version uint64) []byte
 	change := schemaChange{From: current.schemaVersion, To: version}
 	left := maps.Clone(current.tables)
 	for _, wanted := range keyspace.Tables {
-		if has := left[wanted.ID]; has == nil || !reflect.DeepEqual(has.Table, wanted) {
+		if has := left[wanted.ID]; has == nil || !has.isSame(wanted) {
 			change.Put = append(change.Put, wanted)
 		}
 		delete(left, wanted.ID)
 	}
 	change.Dropped = slices.Sorted(maps.Keys(left))
 	return append(appendCommand(nil, commandSchema, RetryID{}), mustMarshal(change)...)
+}
+
+// isSame compares definitions. The metadata shares unchanged tables between versions, so it mostly takes one pointer test.
+func (t *table) isSame(definition *schema.Table) bool {
+	if t.twin.Load() != definition && !reflect.DeepEqual(t.Table, definition) {
+		return false
+	}
+	t.twin.Store(definition)
+	return true
 }
 
 func (m *machine) changeSchema(body []byte) Result {

@@ -101,11 +101,7 @@ func (s *Snapshot) WriteTo(w io.Writer) (written int64, err error) {
 
 // Checksum sums the tablet's tables, cells and index entries. Replicas at the same index have the same sum,
 // however their records were merged.
-func (t *Tablet) Checksum() (index, sum uint64, err error) {
-	s, err := t.Snapshot()
-	if err != nil {
-		return 0, 0, err
-	}
+func (s *Snapshot) Checksum() (sum uint64, err error) {
 	polynomial := crc64.MakeTable(crc64.ECMA)
 	var cleaned, part []byte
 	err = s.walk(func(key, value []byte) (err error) {
@@ -117,6 +113,16 @@ func (t *Tablet) Checksum() (index, sum uint64, err error) {
 		sum = crc64.Update(sum, polynomial, part)
 		return err
 	})
+	return sum, err
+}
+
+// Checksum returns the sum of a snapshot taken now, and its index.
+func (t *Tablet) Checksum() (index, sum uint64, err error) {
+	s, err := t.Snapshot()
+	if err != nil {
+		return 0, 0, err
+	}
+	sum, err = s.Checksum()
 	return s.Applied, sum, cmp.Or(err, s.Close())
 }
 

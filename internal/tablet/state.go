@@ -97,6 +97,8 @@ type table struct {
 	counter  bool
 	// headed mirrors state.Headed, and spares reads a lookup while it is false. It is set before the head is committed.
 	headed *atomic.Bool
+	// twin is the last definition that was found equal to this one.
+	twin *atomic.Pointer[schema.Table]
 }
 
 // isTracked reports whether a write must read the rows that it changes.
@@ -108,8 +110,11 @@ func newCatalog(s *state, definitions []*schema.Table, previous *catalog) *catal
 	for _, definition := range definitions {
 		t := &table{Table: definition, followers: followers[definition.ID], counter: definition.IsCounter(), headed: new(atomic.Bool)}
 		t.observed = len(t.followers) > 0
-		if previous != nil && previous.tables[t.ID] != nil {
-			t.headed = previous.tables[t.ID].headed
+		if t.twin = new(atomic.Pointer[schema.Table]); previous != nil && previous.tables[t.ID] != nil {
+			old := previous.tables[t.ID]
+			if t.headed = old.headed; old.Table == definition {
+				t.twin = old.twin
+			}
 		}
 		t.headed.Store(s.Headed[t.ID])
 		t.indexes = indexesOf(t, s.Builds)

@@ -60,6 +60,8 @@ type Tablet struct {
 
 	// applying is held for the whole of Apply, Install and Destroy. It is taken before the shard's writer lock.
 	applying sync.Mutex
+	// awaited holds what SnapshotAt wants run as soon as an index has been applied. applying guards it.
+	awaited map[*awaitedIndex]struct{}
 	// machine is used only under the shard's writer lock.
 	machine machine
 	dead    deadSpans
@@ -110,6 +112,9 @@ func (t *Tablet) Apply(index uint64, clockMicros int64, commands [][]byte, resul
 	defer t.applying.Unlock()
 	if t.catalog.Load().destroyed {
 		return results, ErrDestroyed
+	}
+	if len(t.awaited) > 0 {
+		defer t.serveAwaited()
 	}
 	if err := t.shard.Begin(); err != nil {
 		return results, err

@@ -84,20 +84,20 @@ func TestConditions(t *testing.T) {
 	}
 	element := on("m", row.Greater, integers(2), 1)
 	element.Element = integer(2)
-	null, first, second := [][]byte{nil}, "1 1 7 {2: 3} 10", "1 2 7 null 20"
+	null, statics, first, second := [][]byte{nil}, "1 null 7 null null", "1 1 7 {2: 3} 10", "1 2 7 null 20"
 	for i, test := range []struct {
 		conditions []row.Condition
 		want       string
 	}{
 		{[]row.Condition{on("v", row.Exists, nil, 1), on("v", row.NotExists, nil, 3), on("s", row.Exists, nil)}, "applied"},
 		{[]row.Condition{on("v", row.NotExists, nil, 1)}, first},
-		{[]row.Condition{on("v", row.Exists, nil, 3)}, ""},
+		{[]row.Condition{on("v", row.Exists, nil, 3)}, statics},
 		{[]row.Condition{on("v", row.Equal, null, 3), on("v", row.NotEqual, null, 1), on("v", row.In, integers(9, 10), 1)}, "applied"},
-		{[]row.Condition{on("v", row.Less, integers(5), 3)}, ""},
+		{[]row.Condition{on("v", row.Less, integers(5), 3)}, statics},
 		{[]row.Condition{on("v", row.Less, null, 1)}, `Invalid comparison with null for operator "<"`},
 		{[]row.Condition{on("v", row.GreaterOrEqual, integers(20), 2), on("v", row.Equal, integers(0), 1)}, first + "; " + second},
 		{[]row.Condition{on("s", row.Equal, integers(8))}, first},
-		{[]row.Condition{on("s", row.Equal, integers(8)), on("v", row.Exists, nil, 3)}, "1 null 7 null null"},
+		{[]row.Condition{on("s", row.Equal, integers(8)), on("v", row.Exists, nil, 3)}, statics},
 		{[]row.Condition{element, on("m", row.Contains, integers(3), 1), on("m", row.ContainsKey, integers(2), 1)}, "applied"},
 		{[]row.Condition{on("m", row.Contains, integers(2), 1)}, first},
 		{[]row.Condition{on("m", row.Equal, [][]byte{counts.Pack(nil, nil)}, 2)}, "applied"},
