@@ -132,12 +132,16 @@ func contents(all *schema.Schema, keyspace *schema.Keyspace) keyspaceContents {
 
 func (c keyspaceContents) all() []element {
 	elements := append([]element{keyspaceElement(c.keyspace)}, c.types()...)
+	// A Buffer needs its destination, and a Kafka table would create the table of dead letters.
+	var keyless []element
 	for _, table := range sorted(c.keyspace.Tables) {
-		if table.View == nil {
+		if table.IsStream() {
+			keyless = append(keyless, c.table(table)...)
+		} else if table.View == nil {
 			elements = append(elements, c.table(table)...)
 		}
 	}
-	return targetsFirst(c.schema, elements)
+	return targetsFirst(c.schema, append(elements, keyless...))
 }
 
 // targetsFirst moves the views that write to other tables to the end, since those tables must exist before them.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mantodb/manto/internal/activity"
@@ -15,7 +16,7 @@ type submittable interface {
 	Answer(outcome row.Outcome, out *statement.Result) error
 }
 
-// IsWrite reports whether the plan can be passed to Submit.
+// IsWrite reports whether Submit can run the plan without a goroutine.
 func (p *Plan) IsWrite() bool { return p.write != nil }
 
 // Submission is a write on its way through the log. It stands in for a goroutine that would wait for the outcome,
@@ -26,6 +27,7 @@ type Submission struct {
 	write   submittable
 	usage   *activity.Usage
 	started time.Time
+	release func()
 }
 
 // Submit starts a write without waiting, with scratch as its buffer. Unless it fails, done is called once and must call
@@ -34,21 +36,42 @@ func (e *Engine) Submit(plan *Plan, req *statement.Request, scratch *row.Write, 
 	defer e.recoverInto(&err)
 	s.Result.Reset()
 	s.write, s.usage, s.started = plan.write, e.usage(plan, req.Role), time.Now()
-	// Only a role without limits is admitted without waiting, and it has nothing to release.
-	if _, err := e.admit(context.Background(), plan, req, s.started); err != nil {
+	if s.release, err = e.admit(context.Background(), plan, req, s.started); err != nil {
 		return err
+	}
+	if plan.write == nil {
+		go e.runApart(plan, detached(*req), done)
+		return nil
 	}
 	scratch.Reset()
 	if err := plan.write.Fill(req, scratch, &s.Result); err != nil {
+		s.release()
 		return err
 	}
 	e.config.Writer.Submit(scratch, req.Consistency, done)
 	return nil
 }
 
+// runApart serves a write that is not to a table, such as an INSERT into Kafka.
+func (e *Engine) runApart(plan *Plan, req *statement.Request, done row.Completion) {
+	var err error
+	defer func() { done.Complete(row.Outcome{Applied: true}, err) }()
+	defer e.recoverInto(&err)
+	err = plan.Statement.Execute(context.Background(), req, new(statement.Result))
+}
+
+// detached returns a request that no longer shares memory with its caller.
+func detached(req statement.Request) *statement.Request {
+	req.Values, req.Unset, req.NoWait = slices.Clone(req.Values), slices.Clone(req.Unset), false
+	for i, value := range req.Values {
+		req.Values[i] = slices.Clone(value)
+	}
+	return &req
+}
+
 // Finish turns the end of the write into s.Result, or into an error.
 func (s *Submission) Finish(outcome row.Outcome, err error) error {
-	if err == nil {
+	if s.release(); err == nil && s.write != nil {
 		err = s.write.Answer(outcome, &s.Result)
 	}
 	s.usage.Record(s.started, s.Result.RowCount, err)
