@@ -99,7 +99,9 @@ func (b *bench) measureLiveColumns(file string) (t liveTimes) {
 	t.changing = b.underUpdates(node, groupBys)
 
 	sql.run("CREATE MATERIALIZED VIEW bench.totals AS " + strings.ReplaceAll(stationTotals, "$table", "bench.trips"))
-	totals := func() answer { return sql.run("SELECT from_station_id, trips, seconds FROM bench.totals ORDER BY from_station_id") }
+	totals := func() answer {
+		return sql.run("SELECT from_station_id, trips, seconds FROM bench.totals ORDER BY from_station_id")
+	}
 	totals() // waits for the backfill
 	b.awaitIdle(node)
 	t.totals = b.underUpdates(node, totals)

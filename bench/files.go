@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/mantodb/manto/bench/load"
 	"github.com/mantodb/manto/internal/cql/client"
@@ -18,8 +17,6 @@ const importedTrips = 1_000_000
 
 var tripColumns = strings.Join(strings.Fields(trips.Columns), "")
 
-func tripTime(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.DateTime) }
-
 // tripsFile returns a CSV file of the first trips, with a header.
 func (b *bench) tripsFile(count uint64) string {
 	path := filepath.Join(b.Scratch, fmt.Sprintf("trips-%d.csv", count))
@@ -28,7 +25,7 @@ func (b *bench) tripsFile(count uint64) string {
 	fmt.Fprintln(out, tripColumns)
 	for id := range count {
 		t := trips.Generate(id)
-		fmt.Fprintf(out, "%d,%s,%s,%d,%d,%d,%s,%d,%s,%s,%s,%d\n", t.ID, tripTime(t.StartMillis), tripTime(t.EndMillis), t.Bike, t.Seconds,
+		fmt.Fprintf(out, "%d,%s,%s,%d,%d,%d,%s,%d,%s,%s,%s,%d\n", t.ID, trips.Time(t.StartMillis), trips.Time(t.EndMillis), t.Bike, t.Seconds,
 			t.From.ID, t.From.Name, t.To.ID, t.To.Name, t.UserType, t.Gender, t.BirthYear)
 	}
 	check(out.Flush())

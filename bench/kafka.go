@@ -62,12 +62,7 @@ func (b *bench) compareKafka() {
 func (b *bench) produce(producer *kgo.Client, count uint64) {
 	produced := kgo.AbortingFirstErrPromise(producer)
 	for id := range count {
-		t := trips.Generate(id)
-		message := fmt.Appendf(nil, `{"trip_id":%d,"start_time":%q,"end_time":%q,"bikeid":%d,"tripduration":%d,"from_station_id":%d,`+
-			`"from_station_name":%q,"to_station_id":%d,"to_station_name":%q,"usertype":%q,"gender":%q,"birthyear":%d}`,
-			t.ID, tripTime(t.StartMillis), tripTime(t.EndMillis), t.Bike, t.Seconds, t.From.ID, t.From.Name, t.To.ID, t.To.Name,
-			t.UserType, t.Gender, t.BirthYear)
-		producer.Produce(b.ctx, kgo.SliceRecord(message), produced.Promise())
+		producer.Produce(b.ctx, kgo.SliceRecord(trips.Generate(id).JSON()), produced.Promise())
 	}
 	check(produced.Err())
 }

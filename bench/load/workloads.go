@@ -114,4 +114,6 @@ func (c Cells) trip(id uint64) Cells {
 		text(t.UserType).text(t.Gender).int(uint64(t.BirthYear))
 }
 
-func (c Cells) event(i uint64) Cells { return c.bigint(trips.EpochMillis + i).bigint(trips.Scatter(i) % 100_000) }
+func (c Cells) event(i uint64) Cells {
+	return c.bigint(trips.EpochMillis + i).bigint(trips.Scatter(i) % 100_000)
+}

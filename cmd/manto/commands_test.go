@@ -83,8 +83,8 @@ func TestShell(t *testing.T) {
 func TestDemo(t *testing.T) {
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
-	out, err := proctest.Run(t, "demo", "--trips=2000", "--listen", proctest.Address())
-	if err != nil || !strings.Contains(out, "(1 row)") || !strings.Contains(out, "(10 rows)") {
+	out, err := proctest.Run(t, "demo", "--stream", "--trips=2000", "--listen", proctest.Address())
+	if err != nil || !strings.Contains(out, "(1 row)") || !strings.Contains(out, "(10 rows)") || strings.Count(out, "(2 rows)") != 2 {
 		t.Errorf("got %v and\n%s", err, out)
 	}
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/mantodb/manto/internal/files/upload/child"
 	"github.com/mantodb/manto/internal/sql/worker"
 )
 
@@ -29,6 +30,7 @@ type command struct {
 // Main runs the command that args name and returns the exit status.
 func Main(args []string) int {
 	worker.RunIfChild()
+	child.RunIfChild()
 
 	options := []kong.Option{
 		kong.Name("manto"),

@@ -16,21 +16,12 @@ import (
 // configFile is a flag that names a YAML file with values for the command's other flags.
 type configFile string
 
-// BeforeResolve is kong's hook for a flag that was given on the command line.
+// BeforeResolve is kong's hook. With the flag's variable set it is called whatever the command.
 func (configFile) BeforeResolve(ctx *kong.Context, path *kong.Path) error {
-	return addSettings(ctx, string(ctx.FlagValue(path.Flag).(configFile)))
-}
-
-// BeforeReset is kong's hook for a command; it covers a file named by the variable alone.
-func (*serveCommand) BeforeReset(ctx *kong.Context) error {
-	given := slices.ContainsFunc(ctx.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "config" })
-	if file := os.Getenv("MANTO_CONFIG"); file != "" && !given {
-		return addSettings(ctx, file)
+	if ctx.Selected() == nil || !slices.Contains(ctx.Selected().Flags, path.Flag) {
+		return nil
 	}
-	return nil
-}
-
-func addSettings(ctx *kong.Context, file string) error {
+	file := string(ctx.FlagValue(path.Flag).(configFile))
 	settings, err := readSettings(file, ctx.Selected().Flags)
 	if err != nil {
 		return err

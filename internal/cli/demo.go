@@ -22,6 +22,7 @@ const maxDemoNodes = 9
 type demoCommand struct {
 	Nodes  int        `help:"Nodes to start, on consecutive loopback addresses." default:"1" env:"-"`
 	Trips  uint64     `help:"Bike trips to generate." default:"100000" env:"-"`
+	Stream bool       `help:"Also feed a view from a live stream, through a Kafka broker that is built in." env:"-"`
 	Listen netip.Addr `help:"Loopback address of the first node." default:"127.0.0.1" placeholder:"IP" env:"-"`
 }
 
@@ -55,8 +56,21 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 	}
 	defer session.Close()
 	tour := demo.Tour{Node: target, Shell: session, Out: os.Stdout}
-	if err := tour.Trips(setup, c.Trips, min(c.Nodes, 3)); err != nil || !isTerminal(os.Stdin) {
+	if err := tour.Trips(setup, c.Trips, min(c.Nodes, 3)); err != nil {
 		return err
+	}
+	if c.Stream {
+		stream, err := demo.StartStream(c.Trips)
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		if err := tour.Stream(setup, stream); err != nil {
+			return err
+		}
+	}
+	if !isTerminal(os.Stdin) {
+		return nil
 	}
 	stop()
 	fmt.Printf("While this shell is open, cqlsh %[1]s, psql -h %[1]s -p %[2]d and http://%[1]s:%[3]d work too.\n",

@@ -1,7 +1,10 @@
 // Package trips generates bike trips for the demo and the benchmarks. A trip depends on its number alone.
 package trips
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 const (
 	// Stations is the number of distinct stations.
@@ -55,6 +58,17 @@ func Generate(id uint64) Trip {
 		Gender:    [...]string{"Male", "Female"}[b>>17&1],
 		BirthYear: int32(1950 + b>>32%55),
 	}
+}
+
+// Time returns a trip's start or end as files and messages spell it.
+func Time(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.DateTime) }
+
+// JSON returns the trip as one object.
+func (t Trip) JSON() []byte {
+	return fmt.Appendf(nil, `{"trip_id":%d,"start_time":%q,"end_time":%q,"bikeid":%d,"tripduration":%d,"from_station_id":%d,`+
+		`"from_station_name":%q,"to_station_id":%d,"to_station_name":%q,"usertype":%q,"gender":%q,"birthyear":%d}`,
+		t.ID, Time(t.StartMillis), Time(t.EndMillis), t.Bike, t.Seconds, t.From.ID, t.From.Name, t.To.ID, t.To.Name,
+		t.UserType, t.Gender, t.BirthYear)
 }
 
 // Scatter maps consecutive numbers to ones that look random. It is SplitMix64's finalizer.
