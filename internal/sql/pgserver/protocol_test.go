@@ -139,6 +139,9 @@ func FuzzConnection(f *testing.F) {
 		&pgproto3.Bind{ParameterFormatCodes: []int16{1}, Parameters: [][]byte{make([]byte, 8)}, ResultFormatCodes: []int16{1}},
 		&pgproto3.Describe{ObjectType: 'P'}, &pgproto3.Execute{MaxRows: 1}, &pgproto3.Close{ObjectType: 'S'}, &pgproto3.Sync{}))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if bytes.Contains(bytes.ToLower(data), []byte("options")) || bytes.Contains(bytes.ToLower(data), []byte("engine")) {
+			t.Skip("the statement might name a host to connect to")
+		}
 		answer := converse(t, address, append(encode(t, hello), data...))
 		if _, after, found := bytes.Cut(answer, []byte("CXX000\x00Minternal error")); found {
 			t.Fatalf("panic%.300s", after)
