@@ -34,7 +34,10 @@ import (
 // DefaultSnapshotBytesPerSecond is how fast a node sends snapshots, all together.
 const DefaultSnapshotBytesPerSecond = 128 << 20
 
-const fullDiskPause = time.Second
+const (
+	fullDiskPause = time.Second
+	slowSync      = time.Second
+)
 
 // Config is what a Host is made of. The fields from Clock on have defaults.
 type Config struct {
@@ -143,7 +146,11 @@ func (h *Host) Found(id topology.TabletID, founders []topology.NodeID) error {
 // Sync makes the log durable. On a full disk it waits for space.
 func (h *Host) Sync() error {
 	for attempt := 0; ; attempt++ {
+		began := time.Now()
 		err := h.log.Sync()
+		if took := time.Since(began); took > slowSync {
+			h.config.Logger.Warn("the disk is slow, and writes wait for it", "sync", took)
+		}
 		if !errors.Is(err, syscall.ENOSPC) {
 			return err
 		}

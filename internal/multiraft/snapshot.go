@@ -170,7 +170,7 @@ func (s *snapshots) send(g *Group, member uint64, t *transfer) (index uint64, er
 	if sending.Wait(); err != nil {
 		return 0, errors.Join(err, sendErr)
 	}
-	g.logger.Info("sent a snapshot", "node", member, "index", index)
+	g.logger.Debug("sent a snapshot", "node", member, "index", index)
 	return index, nil
 }
 

@@ -42,6 +42,10 @@ func (r *Replica) Execute(ctx context.Context, command []byte) ([]byte, error) {
 
 // Split gives the tokens above at to a new tablet, unless that has been done. It needs the leader.
 func (r *Replica) Split(ctx context.Context, at token.Token, right topology.TabletID) error {
+	// A split flushes while writes wait for it, which is brief if little is left to flush.
+	if err := r.manager.config.Store.Flush(); err != nil {
+		return err
+	}
 	_, err := r.Execute(ctx, tablet.SplitCommand(at, tablet.ID(right)))
 	if errors.Is(err, tablet.ErrWrongRange) && r.Range().End <= at {
 		return nil
