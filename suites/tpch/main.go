@@ -21,9 +21,10 @@ import (
 )
 
 var (
-	scale  = flag.Float64("scale", 0.01, "scale factor: 0.01, 0.1 or 1")
-	host   = flag.String("host", "127.0.0.1", "address of a node")
-	factor = flag.Int("factor", 1, "replication factor")
+	scale    = flag.Float64("scale", 0.01, "scale factor: 0.01, 0.1 or 1")
+	host     = flag.String("host", "127.0.0.1", "address of a node")
+	factor   = flag.Int("factor", 1, "replication factor")
+	overRows = flag.Bool("rows", true, "whether to query the rows too, which is slow at scale 1")
 )
 
 var primaryKeys = map[string]string{
@@ -56,7 +57,10 @@ func main() {
 	s.run("SET search_path = tpch")
 	s.forEachTable("loaded", s.load)
 	s.forEachTable("uncached", func(table string) { s.run("UNCACHE TABLE " + table) })
-	wrong := s.check("rows")
+	wrong := 0
+	if *overRows {
+		wrong = s.check("rows")
+	}
 	s.forEachTable("cached", func(table string) { s.run("CACHE TABLE " + table) })
 	if wrong += s.check("column copies"); wrong > 0 {
 		log.Fatalf("%d answers are wrong", wrong)
