@@ -15,6 +15,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/scan"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -42,12 +43,15 @@ func (g *generated) Scan(_ context.Context, _ []int, filters []scan.Filter) ([]s
 	}}, nil
 }
 
-func (n *node) over(source analytics.Source, sql string) *analytics.Query {
-	q := n.query(sql)
-	q.Session.Resolve = func(context.Context, string, string) (*analytics.Relation, error) {
+// resolving returns a session in which every name stands for one source.
+func resolving(source analytics.Source) *analytics.Session {
+	return &analytics.Session{Schema: new(schema.Schema), Resolve: func(context.Context, string, string) (*analytics.Relation, error) {
 		return &analytics.Relation{Name: fmt.Sprintf("%p", source), Source: source}, nil
-	}
-	return q
+	}}
+}
+
+func over(source analytics.Source, sql string) *analytics.Query {
+	return &analytics.Query{SQL: sql, Session: resolving(source)}
 }
 
 func endless() *generated {
@@ -77,7 +81,7 @@ func TestEngine(t *testing.T) {
 
 func resultsStream(t *testing.T, n *node) {
 	source := endless()
-	rows, err := n.engine.Run(t.Context(), n.over(source, "SELECT n FROM endless WHERE n >= 2 + 3"), nil)
+	rows, err := n.engine.Run(t.Context(), over(source, "SELECT n FROM endless WHERE n >= 2 + 3"), nil)
 	n.check(err)
 	if !rows.Next() || cqltype.DecodeInt(rows.Values()[0]) != 5 {
 		t.Errorf("the first row is %x, %v", rows.Values(), rows.Err())
@@ -96,7 +100,7 @@ func resultsStream(t *testing.T, n *node) {
 func whileRunning(ctx context.Context, n *node, interrupt func()) error {
 	source, failed := endless(), make(chan error)
 	go func() {
-		_, err := n.engine.Run(ctx, n.over(source, "SELECT sum(n) FROM endless"), nil)
+		_, err := n.engine.Run(ctx, over(source, "SELECT sum(n) FROM endless"), nil)
 		failed <- err
 	}()
 	n.world.Await("the query reads", func() bool { return source.emitted.Load() > 0 })
@@ -126,10 +130,10 @@ func widening(t *testing.T, n *node) {
 	source := &generated{t: cqltype.Decimal, count: 50_000, value: func(n int64) []byte {
 		return append(cqltype.EncodeInt(int32(n/49_999*20)), 1)
 	}}
-	lines, err := n.run(n.over(source, "SELECT n FROM decimals"))
+	lines, err := n.run(over(source, "SELECT n FROM decimals"))
 	n.check(err)
 	expect(t, lines[len(lines)-2:], "1", "1E-20")
-	lines, err = n.run(n.over(source, "SELECT sum(n) FROM decimals"))
+	lines, err = n.run(over(source, "SELECT sum(n) FROM decimals"))
 	n.check(err)
 	expect(t, lines[1:], "49999.00000000000000000001")
 }
@@ -137,7 +141,8 @@ func widening(t *testing.T, n *node) {
 func authorizing(t *testing.T, n *node) {
 	n.must("CREATE TABLE open (k int PRIMARY KEY); CREATE TABLE secret (k int PRIMARY KEY)")
 	for _, sql := range []string{
-		"SELECT * FROM shown", "SELECT * FROM open ORDER BY (SELECT max(k) FROM secret)", "SELECT * FROM open JOIN open o ON o.k IN (FROM secret)",
+		"SELECT * FROM shown", "SELECT * FROM open ORDER BY (SELECT max(k) FROM secret)",
+		"SELECT * FROM open JOIN open o ON o.k IN (FROM secret)",
 		"SELECT * FROM range((SELECT count(*) FROM secret))", "VALUES ((FROM secret))", "DESCRIBE secret", "FROM open UNION FROM secret",
 		"WITH secret AS (FROM secret) FROM secret", "FROM (WITH secret AS (SELECT 1) FROM secret), secret", "SELECT peek()",
 		"UNPIVOT secret ON k", "FROM open LIMIT (FROM secret)", "WITH secret AS (SELECT 1) FROM shown",
@@ -158,7 +163,7 @@ func authorizing(t *testing.T, n *node) {
 }
 
 func converting(t *testing.T, n *node) {
-	q := n.over(&analytics.Values{
+	q := over(&analytics.Values{
 		Header: []sqltype.Column{{Name: "x", Type: cqltype.Double}}, Rows: [][][]byte{{cqltype.EncodeDouble(2.5)}, {cqltype.EncodeDouble(200)}},
 	}, "SELECT x, [2, 1, 2], timestamp '2020-01-01 09:00', '10.0.0.1', $1 FROM batch")
 	q.Session.TimeZone, q.ParamTypes = "Asia/Tokyo", []*cqltype.Type{cqltype.Text}

@@ -150,7 +150,9 @@ func (x *execution) results(p *plan.Plan, reported []sqltype.Column) ([]*cqltype
 }
 
 // start sends the worker a statement, which reads the given routes.
-func (x *execution) start(ctx context.Context, operation ipc.Operation, statement tree.Node, routes []*route) (_ *supervisor.Stream, err error) {
+func (x *execution) start(
+	ctx context.Context, operation ipc.Operation, statement tree.Node, routes []*route,
+) (_ *supervisor.Stream, err error) {
 	request := ipc.Request{Operation: operation}
 	if zone := x.query.Session.TimeZone; zone != "UTC" {
 		request.TimeZone = zone

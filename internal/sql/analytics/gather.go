@@ -167,7 +167,7 @@ func (g *gather) runOn(ctx context.Context, node topology.NodeID, request fragme
 		})
 		failed := err != nil && ctx.Err() == nil && !cqlerr.Is(err, cqlerr.Invalid) && !errors.Is(err, supervisor.ErrShape)
 		if runsHere = failed && !emitted; failed && emitted {
-			err = fmt.Errorf("%w: %v", errInterrupted, err)
+			err = fmt.Errorf("%w: %v", errInterrupted, err.Error())
 		}
 	}
 	if runsHere {
@@ -273,7 +273,7 @@ func (e *Engine) runFragment(ctx context.Context, request fragmentRequest, emit 
 		}
 	}
 	if errors.Is(rows.err, supervisor.ErrShape) {
-		return report, fmt.Errorf("%w: %v", errInterrupted, rows.err)
+		return report, fmt.Errorf("%w: %v", errInterrupted, rows.err.Error())
 	}
 	return rows.routes[0].report(), rows.Err()
 }

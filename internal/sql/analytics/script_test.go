@@ -29,7 +29,8 @@ import (
 //
 // Those in answers must give the same over rows, over a copy, and on four nodes of which some have copies.
 func TestScripts(t *testing.T) {
-	rows, copies, spread := &script{world: newWorld(t, 1)}, &script{world: newWorld(t, 1), cached: true}, &script{world: newWorld(t, 4), automatic: true}
+	rows, copies := &script{world: newWorld(t, 1)}, &script{world: newWorld(t, 1), cached: true}
+	spread := &script{world: newWorld(t, 4), automatic: true}
 	datadriven.Walk(t, "testdata/answers", func(t *testing.T, path string) {
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			want := rows.run(d)
@@ -48,7 +49,8 @@ func TestScripts(t *testing.T) {
 	datadriven.RunTest(t, "testdata/explain/cluster", func(_ *testing.T, d *datadriven.TestData) string {
 		// The ring is not the same in each run.
 		tablets := len(spread.nodes[0].Snapshot().Topology.Tablets)
-		text := regexp.MustCompile(fmt.Sprintf(`%d of %[1]d, on [234] nodes`, tablets)).ReplaceAllString(spread.run(d), "N of N, on several nodes")
+		all := regexp.MustCompile(fmt.Sprintf(`%d of %[1]d, on [234] nodes`, tablets))
+		text := all.ReplaceAllString(spread.run(d), "N of N, on several nodes")
 		text = strings.Replace(text, fmt.Sprint("1 of ", tablets), "1 of N", 1)
 		return regexp.MustCompile(`received: [1-4]\n`).ReplaceAllString(text, "received: at most one from each\n")
 	})

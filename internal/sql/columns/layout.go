@@ -100,7 +100,7 @@ func (l *layout) inputColumns() (columns []ipc.InputColumn) {
 		columns = append(columns, inputColumn(name, l.Columns[i].Type))
 		columns[i].Shape = l.Shapes[i]
 	}
-	return slices.Concat(columns, identityColumns, []ipc.InputColumn{inputColumn(expiryColumn, cqltype.Bigint), inputColumn(keyColumn, cqltype.Blob)})
+	return append(append(columns, identityColumns...), inputColumn(expiryColumn, cqltype.Bigint), inputColumn(keyColumn, cqltype.Blob))
 }
 
 // encoder turns rows into the values of inputColumns, which are valid until the next row.

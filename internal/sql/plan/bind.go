@@ -164,7 +164,8 @@ func (p *Plan) bindTable(ctx context.Context, s *scope, table tree.Node, env env
 	}
 	table[resolvedKey], reference.names, reference.named = true, distinctNames(reference.Columns), make([]bool, len(reference.Columns))
 	p.References = append(p.References, reference)
-	s.add(table, &item{keyspace: relation.Keyspace, reference: reference, columns: renamed(reference.outputs(), table.Texts("column_name_alias"))})
+	columns := renamed(reference.outputs(), table.Texts("column_name_alias"))
+	s.add(table, &item{keyspace: relation.Keyspace, reference: reference, columns: columns})
 	return nil
 }
 

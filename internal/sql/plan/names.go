@@ -49,7 +49,8 @@ func (s *scope) adjustColumns() {
 			n["column_names"] = tree.List(append(path[:len(path)-1], found.name)...)
 		}
 		// DuckDB would round '1.55' to the column's scale before comparing.
-		if operands := comparedIn(n); slices.ContainsFunc(operands, func(operand tree.Node) bool { return s.find(operand).is(cqltype.KindDecimal) }) {
+		operands := comparedIn(n)
+		if slices.ContainsFunc(operands, func(operand tree.Node) bool { return s.find(operand).is(cqltype.KindDecimal) }) {
 			unquoteNumbers(operands)
 		}
 		return true

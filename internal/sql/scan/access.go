@@ -101,7 +101,8 @@ func narrow(table *schema.Table, filters []Filter) *Access {
 
 // IsLookup reports whether the access goes straight to its rows, which no column copy can better.
 func (a *Access) IsLookup() bool {
-	return a.Keys != nil || a.Tokens.IsEmpty() || a.Tokens.Start+1 == a.Tokens.End || a.Index != nil && a.Pushed[len(a.Pushed)-1].Operator == Equal
+	return a.Keys != nil || a.Tokens.IsEmpty() || a.Tokens.Start+1 == a.Tokens.End ||
+		a.Index != nil && a.Pushed[len(a.Pushed)-1].Operator == Equal
 }
 
 // bounds is what the filters say of one column.

@@ -16,7 +16,8 @@ import (
 func TestConvert(t *testing.T) {
 	zone := time.FixedZone("", -5*3600)
 	pair := &cqltype.Type{Kind: cqltype.KindUser, Name: "p", Fields: []string{"a", "b"}, Elems: []*cqltype.Type{cqltype.Int, cqltype.Text}}
-	swapped := &cqltype.Type{Kind: cqltype.KindUser, Name: "s", Fields: []string{"b", "a"}, Elems: []*cqltype.Type{cqltype.Text, cqltype.Double}}
+	swapped := &cqltype.Type{Kind: cqltype.KindUser, Name: "s", Fields: []string{"b", "a"}}
+	swapped.Elems = []*cqltype.Type{cqltype.Text, cqltype.Double}
 	for _, test := range []struct {
 		text     string
 		from, to *cqltype.Type

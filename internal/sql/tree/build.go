@@ -43,7 +43,9 @@ func Null() Node { return constant("NULL_LITERAL", "") }
 
 // TypeName returns a type for CastTo, such as DECIMAL with two Integer parameters, or "list" with a TypeName.
 func TypeName(name string, parameters ...Node) Node {
-	return Node{"class": "TYPE", "type": "TYPE", "type_name": name, "qualified_name": Node{"path": List(name)}, "children": List(parameters...)}
+	return Node{
+		"class": "TYPE", "type": "TYPE", "type_name": name, "qualified_name": Node{"path": List(name)}, "children": List(parameters...),
+	}
 }
 
 // CastTo returns a cast.
@@ -70,7 +72,8 @@ func Operator(operator string, operands ...Node) Node {
 
 // Case returns CASE WHEN condition THEN then ELSE otherwise END.
 func Case(condition, then, otherwise Node) Node {
-	return Node{"class": "CASE", "type": "CASE_EXPR", "case_checks": List(Node{"when_expr": condition, "then_expr": then}), "else_expr": otherwise}
+	check := Node{"when_expr": condition, "then_expr": then}
+	return Node{"class": "CASE", "type": "CASE_EXPR", "case_checks": List(check), "else_expr": otherwise}
 }
 
 // And joins conditions. Of none it makes nil.

@@ -78,7 +78,8 @@ func tokensOf(chunk duckdb.DataChunk) (tokens [][]byte, err error) {
 	types := make([]*cqltype.Type, duckdb.DataChunkGetColumnCount(chunk))
 	for i := range types {
 		// The bytes of a decimal depend on the scale that it was written with, which SQL does not keep.
-		if types[i] = vector.TypeOfVector(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i))); types[i] == nil || types[i].Contains(cqltype.KindDecimal) {
+		types[i] = vector.TypeOfVector(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)))
+		if types[i] == nil || types[i].Contains(cqltype.KindDecimal) {
 			return nil, fmt.Errorf("token() cannot take the type of argument %d in SQL", i+1)
 		}
 	}
