@@ -67,7 +67,8 @@ func TestReading(t *testing.T) {
 		}
 		d.MaybeScanArgs(t, "columns", &options.Columns)
 		d.MaybeScanArgs(t, "null", &options.Null)
-		if d.HasArg("escaped") {
+		d.MaybeScanArgs(t, "map", &options.Map)
+		if options.Trim = d.HasArg("trim"); d.HasArg("escaped") {
 			d.Input = must(strconv.Unquote(d.Input))
 		}
 		return describe(t, []byte(d.Input), options)

@@ -32,11 +32,14 @@ func (a *API) ServeImport(uploads *upload.Service) {
 
 func importBody(w http.ResponseWriter, r *http.Request, uploads *upload.Service) (*upload.Report, error) {
 	query, err := parameters(r, "table", "create", "key", "format", "encoding", "delimiter", "columns", "map", "null",
-		"decimal", "dates", "epoch", "timezone")
+		"trim", "decimal", "dates", "epoch", "timezone")
 	if err != nil {
 		return nil, err
 	} else if err := checkImport(query, r.ContentLength); err != nil {
 		return nil, err
+	}
+	if !isOn(query, "trim") {
+		query.Del("trim")
 	}
 	controller := http.NewResponseController(w)
 	r.Body = &pacedBody{r.Body, controller}

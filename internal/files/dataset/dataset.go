@@ -20,6 +20,7 @@ import (
 
 	"github.com/mantodb/manto/internal/files/fit"
 	"github.com/mantodb/manto/internal/files/record"
+	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
 // Options say how to read the files. Commands embed them for their flags.
@@ -30,6 +31,7 @@ type Options struct {
 	Columns   []string `help:"Names of the fields of a CSV file that has no header." placeholder:"NAME" group:"Reading" env:"-"`
 	Map       []string `help:"Load a field into a column of another name, or with FIELD= into none." placeholder:"FIELD=COLUMN" sep:"none" group:"Reading" env:"-"`
 	Null      []string `help:"Text that means no value, in any column." placeholder:"TEXT" sep:"none" group:"Reading" env:"-"`
+	Trim      bool     `help:"Remove the spaces around text." group:"Reading" env:"-"`
 	Decimal   string   `help:"The decimal mark: point or comma." placeholder:"MARK" group:"Reading" env:"-"`
 	Dates     string   `help:"Order of day, month and year: dmy, mdy or ymd." placeholder:"ORDER" group:"Reading" env:"-"`
 	Epoch     string   `help:"Unit of times that are numbers: s, ms, us, ns or excel." placeholder:"UNIT" group:"Reading" env:"-"`
@@ -110,12 +112,14 @@ func (d *Dataset) setRenames(renames []string) error {
 	return nil
 }
 
-// rename applies --map to a field's name, and reports whether it did.
-func (d *Dataset) rename(field string) (name string, renamed bool) {
-	if i := fit.Match(d.renamed, field); i >= 0 {
-		return d.targets[i], true
+// rename applies --map to a field's name, and reports whether it did. If one of the file's fields is spelled just as --map has it,
+// no other is meant.
+func (d *Dataset) rename(field string, all []sqltype.Column) (name string, renamed bool) {
+	i := fit.Match(d.renamed, field)
+	if i < 0 || d.renamed[i] != field && slices.ContainsFunc(all, func(other sqltype.Column) bool { return other.Name == d.renamed[i] }) {
+		return field, false
 	}
-	return field, false
+	return d.targets[i], true
 }
 
 func (d *Dataset) notef(format string, args ...any) {
@@ -132,8 +136,16 @@ func (d *Dataset) newParser(layout *record.Layout) fit.Parser {
 	return parser
 }
 
-func (d *Dataset) isNull(cell *record.Cell) bool {
-	return len(d.Options.Null) > 0 && cell.Form != record.Typed && slices.Contains(d.Options.Null, cell.Text)
+// tidy applies --trim and --null to a cell, and reports whether it still has a value.
+func (d *Dataset) tidy(cell *record.Cell) bool {
+	if cell.Form == record.Typed {
+		return true
+	} else if d.Options.Trim && cell.Text != "" {
+		if cell.Text = strings.TrimSpace(cell.Text); cell.Text == "" {
+			return false
+		}
+	}
+	return !slices.Contains(d.Options.Null, cell.Text)
 }
 
 // file is an input that is being read.
@@ -151,7 +163,7 @@ var errEnough = errors.New("enough has been read")
 func (d *Dataset) eachFile(names []string, read func(*file) error) error {
 	options, total, before := d.reading, 1.0, 0.0
 	options.Expected = func(field string) bool {
-		name, renamed := d.rename(field)
+		name, renamed := d.rename(field, nil)
 		return renamed || fit.Match(names, name) >= 0
 	}
 	for _, input := range d.All {

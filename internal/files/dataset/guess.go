@@ -72,8 +72,9 @@ func looksLike(t *cqltype.Type, form record.Form, text string) bool {
 	case cqltype.KindBoolean:
 		return strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
 	case cqltype.KindDouble:
-		isCode := text[0] == '+' || len(text) > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9' || strings.ContainsAny(text, "($€£¥")
-		return form != record.String && !isCode
+		isCode := text[0] == '+' || len(text) > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9'
+		isAddress := len(text) == len("192.168.100.200") && strings.Count(text, ".") == 3
+		return form != record.String && !isCode && !isAddress && !strings.ContainsAny(text, "($€£¥")
 	case cqltype.KindUUID:
 		return len(text) == len("123e4567-e89b-12d3-a456-426614174000")
 	case cqltype.KindTime:

@@ -58,8 +58,13 @@ func (in *inference) read(ctx context.Context, f *file) error {
 	return in.data.each(ctx, f, func(rec *record.Record) error {
 		addFields()
 		for i := range rec.Cells {
-			if cell := &rec.Cells[i]; rec.Fault == nil && ofField[cell.Field] != nil && !in.data.isNull(cell) {
-				ofField[cell.Field].observe(cell.Form, cell.Text)
+			cell := &rec.Cells[i]
+			switch g := ofField[cell.Field]; {
+			case rec.Fault != nil || g == nil || !in.data.tidy(cell):
+			case cell.Text == "" && cell.Form == record.Spelled && !layout.QuotesFreely:
+				g.candidates = nil // The writer went out of its way to say "empty text".
+			default:
+				g.observe(cell.Form, cell.Text)
 			}
 		}
 		return nil
@@ -68,7 +73,7 @@ func (in *inference) read(ctx context.Context, f *file) error {
 
 // guessOf returns nil for a field that --map leaves out.
 func (in *inference) guessOf(field sqltype.Column, place int, layout *record.Layout) *guess {
-	given, renamed := in.data.rename(field.Name)
+	given, renamed := in.data.rename(field.Name, layout.Fields)
 	if renamed && given == "" {
 		return nil
 	}

@@ -131,7 +131,7 @@ func (r *Rows) newBinding(f *file) *binding {
 // matchFields places the fields that are new.
 func (b *binding) matchFields() {
 	for _, field := range b.layout.Fields[len(b.places):] {
-		name, renamed := b.data.rename(field.Name)
+		name, renamed := b.data.rename(field.Name, b.layout.Fields)
 		place := fit.Match(b.names, name)
 		if place < 0 {
 			place = fit.Match(b.names, columnName(name, len(b.places))) // as Infer names it
@@ -157,7 +157,7 @@ func (b *binding) fill(rec *record.Record) {
 		cell := &rec.Cells[i]
 		if place := b.places[cell.Field]; place < 0 {
 			b.leaveOut(cell.Field)
-		} else if !b.data.isNull(cell) {
+		} else if b.data.tidy(cell) {
 			b.fillCell(cell, place)
 		}
 	}
@@ -209,7 +209,7 @@ func (b *binding) leaveOut(field int) {
 	}
 	b.places[field] = reported
 	name := b.layout.Fields[field].Name
-	if _, renamed := b.data.rename(name); renamed {
+	if _, renamed := b.data.rename(name, b.layout.Fields); renamed {
 		return
 	} else if strings.TrimSpace(name) == "" {
 		b.data.notef("%s: field %d has no name and is NOT loaded", b.file.input.Name, field+1)

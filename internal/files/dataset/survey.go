@@ -19,9 +19,10 @@ func (b *binding) survey(ctx context.Context, required int) error {
 		}
 	}
 	b.doubts = make([]*doubt, len(b.columns))
-	count := 0
+	count, padded := 0, false
 	err := b.data.each(ctx, b.file, func(rec *record.Record) error {
 		b.fill(rec)
+		padded = padded || b.notePadding(rec)
 		if count++; count%surveyRecords == 0 && b.settle(slices.Clone(b.parsers)) == nil {
 			return errEnough
 		}
@@ -66,6 +67,19 @@ func (b *binding) settle(parsers []fit.Parser) (open *Fault) {
 	return open
 }
 
+// notePadding tells of text with spaces around it, and reports whether the record has any.
+func (b *binding) notePadding(rec *record.Record) bool {
+	for _, cell := range rec.Cells {
+		if place := b.places[cell.Field]; place >= 0 && b.columns[place].Type.IsString() && len(cell.Text) > 0 &&
+			(cell.Text[0] == ' ' || cell.Text[len(cell.Text)-1] == ' ') {
+			b.data.notef("%s:%d: column %s: %.40q keeps the spaces around it, as does all text; --trim removes them",
+				b.file.input.Name, rec.Line, b.names[place], cell.Text)
+			return true
+		}
+	}
+	return false
+}
+
 func (b *binding) noteReadings() {
 	var shown fit.Reading
 	for i := range b.parsers {
@@ -104,7 +118,7 @@ func missingField(input *record.Input, layout *record.Layout, column string) err
 func (b *binding) checkDistinct() error {
 	for i, place := range b.places {
 		if first := slices.Index(b.places, place); place >= 0 && first < i {
-			return fmt.Errorf("%s: fields %d (%q) and %d (%q) both match column %s; rename one in the header",
+			return fmt.Errorf("%s: fields %d (%q) and %d (%q) both match column %s; rename one with --map FIELD=COLUMN",
 				b.file.input.Name, first+1, b.layout.Fields[first].Name, i+1, b.layout.Fields[i].Name, b.names[place])
 		}
 	}

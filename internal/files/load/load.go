@@ -14,6 +14,9 @@ import (
 	"github.com/mantodb/manto/internal/files/dataset"
 )
 
+// clockInterval is the number of rows between two looks at the clock.
+const clockInterval = 1024
+
 // Config describes an import.
 type Config struct {
 	Conn *client.Conn
@@ -82,8 +85,7 @@ func (l *loader) run(ctx context.Context) error {
 	if err := l.pass(ctx, l.state.advance, l.loadRow); err != nil {
 		return err
 	}
-	// A later write must not lose to a row whose write time is still to come.
-	time.Sleep(time.Until(time.UnixMicro(l.writeTime(l.summary.Rows + l.summary.Rejected))))
+	l.awaitClock(l.summary.Rows + l.summary.Rejected)
 
 	repeated, incomplete, err := l.keys.finish()
 	if l.summary.Repeated = repeated; err != nil || len(incomplete) == 0 || l.table.isCounter {
@@ -104,6 +106,11 @@ func (l *loader) writeTime(number int64) int64 {
 	return l.began.UnixMicro() + max(0, number-l.state.skipped)
 }
 
+// awaitClock keeps write times from running ahead, where they would hide a later write.
+func (l *loader) awaitClock(number int64) {
+	time.Sleep(time.Until(time.UnixMicro(l.writeTime(number))))
+}
+
 func (l *loader) pass(ctx context.Context, acknowledge func(rows int64), visit func(*writer, int64, *dataset.Row) error) error {
 	w, err := newWriter(ctx, l.Conn, l.table, acknowledge)
 	if err != nil {
@@ -117,6 +124,9 @@ func (l *loader) pass(ctx context.Context, acknowledge func(rows int64), visit f
 }
 
 func (l *loader) loadRow(w *writer, number int64, row *dataset.Row) error {
+	if number%clockInterval == 0 {
+		l.awaitClock(number)
+	}
 	if l.table.check(row); row.Fault != nil {
 		l.summary.Rejected++
 		return l.Reject(row)

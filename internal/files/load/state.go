@@ -44,7 +44,7 @@ func openState(ctx context.Context, config *Config, t *table) (*state, error) {
 		return nil, err
 	}
 	identity := sha256.New()
-	fmt.Fprintf(identity, "%q %q %q %q", t, id, t.names(len(t.columns)), config.Data.Options)
+	fmt.Fprintf(identity, "%q %q %q %#v", t, id, t.names(len(t.columns)), config.Data.Options)
 	for _, input := range config.Data.All {
 		if strings.HasPrefix(input.Path, config.Data.Scratch) {
 			return s, nil // a pipe

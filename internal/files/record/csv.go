@@ -22,8 +22,6 @@ type csvReader struct {
 	layout  Layout
 	// width is the number of fields up to the last that has a name.
 	width int
-	// quotesAll is set if the header has every name in quotes.
-	quotesAll bool
 
 	// raw is the current record, and quoted tells which of its fields were in quotes. It is empty if none was.
 	raw    []byte
@@ -46,7 +44,7 @@ func newCSVReader(content *stream, source *tape, sample []byte, options Options)
 		if r.record.Fault != nil {
 			return nil, fmt.Errorf("the header at line %d: %w", r.record.Line, r.record.Fault)
 		}
-		r.layout.Header, r.quotesAll = bytes.Clone(r.Raw()), r.allQuoted()
+		r.layout.Header, r.layout.QuotesFreely = bytes.Clone(r.Raw()), r.allQuoted()
 		if r.dialect.header > 0 {
 			r.layout.Preamble = r.record.Line - 1
 		}
@@ -148,7 +146,7 @@ func (r *csvReader) allQuoted() bool { return len(r.quoted) > 0 && !slices.Conta
 
 func (r *csvReader) isBlank(fields []string) bool {
 	for i, field := range fields {
-		if strings.TrimSpace(field) != "" || r.isQuoted(i) && !r.quotesAll {
+		if strings.TrimSpace(field) != "" || r.isQuoted(i) && !r.layout.QuotesFreely {
 			return false
 		}
 	}
@@ -157,7 +155,7 @@ func (r *csvReader) isBlank(fields []string) bool {
 
 func (r *csvReader) fill(fields []string) error {
 	// Quotes make "" an empty text, unless the writer puts them around everything.
-	quotesMatter := !r.quotesAll || !r.allQuoted()
+	quotesMatter := !r.layout.QuotesFreely || !r.allQuoted()
 	for i, field := range fields {
 		switch {
 		case i >= len(r.layout.Fields) && strings.TrimSpace(field) != "", len(fields) < r.width:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -62,7 +63,7 @@ func (r *jsonReader) Each(visit func(*Record) error) error {
 		}
 		r.raw, r.record.Line = r.source.cut(offset, " \t\r\n")
 		if r.raw = bytes.TrimRight(r.raw, ", \t\r\n"); len(r.raw) > 0 {
-			if err := r.visitObject(json.Valid(r.raw), visit); err != nil {
+			if err := r.visitLine(visit); err != nil {
 				return err
 			}
 		}
@@ -100,6 +101,30 @@ func (r *jsonReader) eachDocument(visit func(*Record) error) error {
 		}
 	}
 	return fmt.Errorf("malformed JSON after line %d: %w", r.source.lines+1, err)
+}
+
+// pythonWords matches the bare words that Python writes into JSON, and strings, so that those are passed over.
+var pythonWords = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+
+// visitLine reads a bare NaN as null, which is what pandas means by it in a column of any type.
+func (r *jsonReader) visitLine(visit func(*Record) error) error {
+	if json.Valid(r.raw) {
+		return r.visitObject(true, visit)
+	}
+	standard := pythonWords.ReplaceAllFunc(r.raw, func(word []byte) []byte {
+		switch word[0] {
+		case '"':
+			return word
+		case 'N':
+			return []byte("null")
+		}
+		return fmt.Appendf(nil, "%q", word)
+	})
+	valid := json.Valid(standard)
+	if valid {
+		r.raw = standard
+	}
+	return r.visitObject(valid, visit)
 }
 
 // visitObject is told whether raw is valid JSON, which gjson does not check. That check also bounds its depth.

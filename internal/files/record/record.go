@@ -71,6 +71,8 @@ type Layout struct {
 	// Header is the text of a CSV file's header, and Preamble counts the lines above it.
 	Header   []byte
 	Preamble int64
+	// QuotesFreely is set if the header has every name in quotes. From such a writer, "" may stand for a missing number.
+	QuotesFreely bool
 }
 
 // Reader reads one file.

@@ -89,5 +89,6 @@ func optionsOf(job *upload.Job) dataset.Options {
 		Format: given.Get("format"), Encoding: given.Get("encoding"), Delimiter: given.Get("delimiter"),
 		Columns: strings.FieldsFunc(given.Get("columns"), func(r rune) bool { return r == ',' }), Map: given["map"], Null: given["null"],
 		Decimal: given.Get("decimal"), Dates: given.Get("dates"), Epoch: given.Get("epoch"), Timezone: given.Get("timezone"),
+		Trim: given.Has("trim"),
 	}
 }
