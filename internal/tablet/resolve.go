@@ -52,7 +52,8 @@ func (m *machine) loadRow(t *table, prefix, suffix []byte) bool {
 }
 
 // resolve returns mutations of plain cells, which are valid until the next call. All of them are resolved against the
-// rows as they are now. Unless timestamp is row.NoTimestamp, it takes the place of theirs.
+// rows as they are now. Unless timestamp is row.NoTimestamp, it takes the place of theirs. Deletions of partitions
+// and ranges then come just before it, as in Cassandra, so that a conditional batch can clear rows and write new ones.
 func (m *machine) resolve(mutations []row.Mutation, timestamp int64) ([]row.Mutation, error) {
 	r := &m.resolver
 	r.mutations, r.out, r.key = r.mutations[:0], r.out[:0], r.key[:0]
@@ -63,14 +64,14 @@ func (m *machine) resolve(mutations []row.Mutation, timestamp int64) ([]row.Muta
 			if len(suffix) > 0 && suffix[0] == row.TagRange {
 				tombstone, err := row.DecodeRangeTombstone(nil, value)
 				if m.out.Fail(err); timestamp != row.NoTimestamp {
-					tombstone.Timestamp = timestamp
+					tombstone.Timestamp = timestamp - 1
 				}
 				r.encoded = tombstone.AppendValue(r.encoded[:0])
 			} else {
 				if mutation.Traits()&row.ReadsRow != 0 {
 					m.loadRow(t, prefix, suffix)
 				}
-				if err := m.resolveRecord(t, value, timestamp); err != nil {
+				if err := m.resolveRecord(t, value, timestamp, len(suffix) == 0); err != nil {
 					return nil, err
 				}
 			}
@@ -82,7 +83,7 @@ func (m *machine) resolve(mutations []row.Mutation, timestamp int64) ([]row.Muta
 }
 
 // resolveRecord leaves the resolved record in resolver.encoded.
-func (m *machine) resolveRecord(t *table, record []byte, timestamp int64) error {
+func (m *machine) resolveRecord(t *table, record []byte, timestamp int64, isHead bool) error {
 	r := &m.resolver
 	r.cells, r.held = r.cells[:0], r.held[:0]
 	var cells row.Cells
@@ -95,6 +96,9 @@ func (m *machine) resolveRecord(t *table, record []byte, timestamp int64) error 
 	for cells.Next() {
 		cell := cells.Cell
 		cell.Timestamp += shift
+		if isHead && cell.Slot == row.SlotDeletion && timestamp != row.NoTimestamp {
+			cell.Timestamp--
+		}
 		switch cell.Kind {
 		case row.Live, row.Tombstone:
 			r.cells = append(r.cells, cell)

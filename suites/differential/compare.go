@@ -65,7 +65,9 @@ func describeShape(o *outcome) string {
 
 func describeColumns(columns []statement.Column) (texts []string) {
 	for _, column := range columns {
-		texts = append(texts, column.Table+"."+column.Name+" "+column.Type.String())
+		// Cassandra goes on using whichever spelling it first met for a type.
+		name := strings.ReplaceAll(column.Name, "tojson", "to_json")
+		texts = append(texts, column.Table+"."+name+" "+column.Type.String())
 	}
 	return texts
 }

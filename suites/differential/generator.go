@@ -121,7 +121,7 @@ func (g *generator) next() step {
 		return g.step
 	case n < 1500:
 		g.step.text = g.modification(g.testsRows)
-	case n < 1650:
+	case n < 1650 && g.view == nil:
 		g.step.text = g.batch()
 	default:
 		g.step.text = g.selection()

@@ -152,8 +152,8 @@ func (g *generator) inventView() {
 		key = append(key, extra)
 	}
 	g.Shuffle(len(key), func(i, j int) { key[i], key[j] = key[j], key[i] })
-	if key[0].Descending {
-		return // In Cassandra the column would go on being descending as a partition key.
+	if first := key[0]; first.Descending || !first.IsKey() && (first.Type.IsString() || first.Type.Kind == cqltype.KindBlob) {
+		return // In Cassandra the column would go on being descending as a partition key; or it might be empty.
 	}
 	var columns []*schema.Column
 	for i, column := range key {

@@ -119,10 +119,10 @@ func (g *generator) termOf(t *cqltype.Type, v value) string {
 	return g.bind(v.encoded)
 }
 
-// refusesOtherConstants is false for a tuple, as whose first field Cassandra reads any constant, and for a decimal, which
-// would come to be spelled in two ways.
+// refusesOtherConstants is false for a tuple, as whose first field Cassandra reads any constant, for a tinyint, as which it
+// reads a blob, and for a decimal, which would come to be spelled in two ways.
 func refusesOtherConstants(t *cqltype.Type) bool {
-	return !t.Contains(cqltype.KindTuple) && !t.Contains(cqltype.KindDecimal)
+	return !t.Contains(cqltype.KindTuple) && !t.Contains(cqltype.KindTinyint) && !t.Contains(cqltype.KindDecimal)
 }
 
 func (g *generator) bind(encoded []byte) string {

@@ -37,9 +37,10 @@ func (g *generator) batch() string {
 	return "BEGIN " + kind + "BATCH " + g.repeat(3, "; ", func() string { return g.modification(g.testsRows && g.oneIn(2)) }) + "; APPLY BATCH"
 }
 
-// inOdds says how seldom a write uses IN, which does not go with conditions.
+// inOdds says how seldom a write uses IN. It does not go with conditions, nor with a view: Cassandra leaves stale rows in
+// that when one write changes several rows of a partition.
 func (g *generator) inOdds() int {
-	if g.testsRows {
+	if g.testsRows || g.view != nil {
 		return 0
 	}
 	return 12
