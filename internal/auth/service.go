@@ -150,7 +150,13 @@ func (s *Service) permits(rights *Rights, need schema.Access) bool {
 	if rights.Superuser || need.Permission == schema.Select && isPublic(need) {
 		return true
 	}
-	resource, _ := OnData(s.config.Schema(), need.Keyspace, need.Table)
+	current := s.config.Schema()
+	if view := current.Table(need.Keyspace, need.Table); view != nil && view.View != nil {
+		if base := current.BaseOf(view); s.permits(rights, schema.Access{Permission: need.Permission, Keyspace: base.Keyspace, Table: base.Name}) {
+			return true
+		}
+	}
+	resource, _ := OnData(current, need.Keyspace, need.Table)
 	if resource.Kind == OneKeyspace && need.Permission == schema.Create {
 		resource.Kind = AllTables // to create in a keyspace is to create a table
 	}
@@ -187,7 +193,8 @@ func (s *Service) Changed(role, what string) {
 func (s *Service) Adopt(ctx context.Context, role, keyspace, table string) error {
 	current := s.config.Schema()
 	resource, exists := OnData(current, keyspace, table)
-	if !exists || s.Rights(role).Superuser {
+	// A view shows its base table's rows, which the role may have no right to read.
+	if !exists || s.Rights(role).Superuser || table != "" && current.Table(keyspace, table).View != nil {
 		return nil
 	}
 	return s.Update(ctx, func(directory *Directory) error {
