@@ -88,8 +88,8 @@ func (s *Schema) BaseOf(view *Table) *Table {
 // A view comes after those that feed its own base table.
 func (s *Schema) Feeders() map[TableID][]*Table {
 	direct, all := map[TableID][]*Table{}, map[TableID][]*Table{}
-	for _, keyspace := range s.Keyspaces {
-		for _, table := range keyspace.Tables {
+	for _, keyspace := range ByName(s.Keyspaces) {
+		for _, table := range ByName(keyspace.Tables) {
 			if table.View != nil && table.View.HasTarget() {
 				direct[table.View.Query.Target.ID] = append(direct[table.View.Query.Target.ID], table)
 			} else if table.View != nil {
