@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -55,7 +56,7 @@ type replacement struct {
 func (r *replacement) advance() {
 	var err error
 	if r.key, r.value, err = r.entries(); err != nil {
-		if r.key = nil; err != io.EOF {
+		if r.key = nil; !errors.Is(err, io.EOF) {
 			r.tables.fail(err)
 		}
 	}

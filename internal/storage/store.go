@@ -40,7 +40,7 @@ type Options struct {
 // Store is a node's row store.
 type Store struct {
 	db        *pebble.DB
-	dir string
+	dir       string
 	config    *pebble.Options
 	logger    *slog.Logger
 	iterators iteratorPool

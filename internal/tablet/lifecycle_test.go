@@ -191,10 +191,10 @@ func TestSnapshotReplacesAReplicaThatMissedASplit(t *testing.T) {
 	leader.fill(table, 50, 0)
 	follower.fill(table, 70, 0)
 	child := leader.apply(leader.first(), SplitCommand(0, 2))[0].Child
-	if err := leader.transfer(child, follower); !errors.Is(err, ErrOverlap) {
+	if err := child.CopyTo(follower.set); !errors.Is(err, ErrOverlap) {
 		t.Fatalf("a child beside its unsplit parent gave %v", err)
 	}
-	leader.check(errors.Join(leader.transfer(leader.first(), follower), leader.transfer(child, follower)))
+	leader.check(errors.Join(leader.first().CopyTo(follower.set), child.CopyTo(follower.set)))
 	follower.logs = leader.logs
 	follower.crash()
 	if all := (row.Read{Table: table}); !slices.Equal(follower.rows(all), leader.rows(all)) || follower.storedKeys() != 2*manyRows {

@@ -1,7 +1,6 @@
 package tablet
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"maps"
@@ -99,7 +98,7 @@ func (x *trial) disturb(withIndexes bool) {
 		x.lastTablet++
 		x.check(x.apply(parent, SplitCommand(parent.SplitPoint(), x.lastTablet))[0].Err)
 	case 14:
-		x.check(x.transfer(x.first(), x.node))
+		x.check(x.first().CopyTo(x.set))
 	case 15, 16, 17, 18, 19, 20:
 		i := x.pick(int32(len(indexed)))
 		if id := schema.IndexID(firstIndexID + i); withIndexes && !slices.ContainsFunc(x.table.Indexes, func(x *schema.Index) bool { return x.ID == id }) {
@@ -113,17 +112,6 @@ func (x *trial) disturb(withIndexes bool) {
 			}
 		}
 	}
-}
-
-func (n *node) transfer(t *Tablet, to *node) error {
-	var stream bytes.Buffer
-	snapshot := must(t.Snapshot())
-	must(snapshot.WriteTo(&stream))
-	n.check(snapshot.Close())
-	staged := must(to.set.Stage(&stream))
-	defer func() { n.check(staged.Discard()) }()
-	_, err := to.set.Install(staged)
-	return err
 }
 
 func (x *trial) randomSlice() (naiveSlice, row.Slice) {
@@ -304,7 +292,7 @@ func (x *trial) checkReplicaFromLog() {
 		for _, entry := range x.logs[t.Descriptor().ID] {
 			must(replica.Apply(replica.Applied()+1, entry.clockMicros, entry.commands, nil))
 		}
-		x.check(x.transfer(t, copied))
+		x.check(t.CopyTo(copied.set))
 		if a, b, c := checksum(t), checksum(replica), checksum(copied.set.All()[i]); a != b || a != c {
 			x.t.Fatalf("tablet %d has checksum %s, %s from its log and %s from its snapshot", i+1, a, b, c)
 		}

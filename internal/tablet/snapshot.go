@@ -162,7 +162,7 @@ func (s *snapshotReader) readExactly(into *bytes.Buffer, size uint64) error {
 }
 
 func cutShort(err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
@@ -203,6 +203,7 @@ type Staged struct {
 	Descriptor
 	Applied uint64
 
+	tables  []schema.TableID
 	file    io.ReaderAt
 	discard func() error
 }
@@ -224,14 +225,15 @@ func (s *Set) Stage(r io.Reader) (*Staged, error) {
 	}
 	// A file system may use what it is given to write as scratch space, so the file gets a copy.
 	copied := bufio.NewWriterSize(file, 2*snapshotBufferBytes)
-	saved, err := checkSnapshot(io.TeeReader(r, copied))
+	staged, err := checkSnapshot(io.TeeReader(r, copied))
 	if err = cmp.Or(err, copied.Flush()); err != nil {
 		return nil, errors.Join(fmt.Errorf("receiving a snapshot: %w", err), discard())
 	}
-	return &Staged{Descriptor: saved.Descriptor, Applied: saved.Applied, file: file, discard: discard}, nil
+	staged.file, staged.discard = file, discard
+	return staged, nil
 }
 
-func checkSnapshot(r io.Reader) (*state, error) {
+func checkSnapshot(r io.Reader) (*Staged, error) {
 	reader, err := newSnapshotReader(r)
 	if err != nil {
 		return nil, err
@@ -240,14 +242,22 @@ func checkSnapshot(r io.Reader) (*state, error) {
 	if err != nil {
 		return nil, cutShort(err)
 	}
-	first = bytes.Clone(first)
-	for err == nil {
-		_, _, err = reader.next()
-	}
-	if err != io.EOF {
+	saved, err := decodeState(first)
+	if err != nil {
 		return nil, err
 	}
-	return decodeState(first)
+	staged, tables := &Staged{Descriptor: saved.Descriptor, Applied: saved.Applied}, localKey(saved.ID, areaTables)
+	for {
+		key, _, err := reader.next()
+		if errors.Is(err, io.EOF) {
+			return staged, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if id, isTable := bytes.CutPrefix(key, tables); isTable && len(id) == row.TableSize {
+			staged.tables = append(staged.tables, schema.TableID(binary.BigEndian.Uint32(id)))
+		}
+	}
 }
 
 // Install puts a staged snapshot in the place of the tablet with its id, or makes that tablet, durably and all at once.
@@ -264,11 +274,11 @@ func (s *Set) Install(staged *Staged) (*Tablet, error) {
 		return nil, err
 	}
 	if t != nil {
-		err = t.flushAnd(func() error { return t.install(reader) })
+		err = t.flushAnd(func() error { return t.install(staged, reader) })
 	} else {
 		// Nothing of the new tablet may be flushed before the snapshot is in place, so its shard commits no batch.
 		t = newTablet(s, newState(staged.Descriptor), nil)
-		if t.shard.Between(func() { err = t.install(reader) }); err != nil {
+		if t.shard.Between(func() { err = t.install(staged, reader) }); err != nil {
 			t.shard.Remove()
 		}
 	}
@@ -279,9 +289,16 @@ func (s *Set) Install(staged *Staged) (*Tablet, error) {
 	return t, staged.Discard()
 }
 
-func (t *Tablet) install(reader *snapshotReader) error {
+func (t *Tablet) install(staged *Staged, reader *snapshotReader) error {
 	old := t.machine.catalog
-	return t.replace(append([]storage.Region{wholeLocal(old.ID)}, old.regions()...), reader.next, func() error {
+	regions := append(old.regions(), wholeLocal(old.ID))
+	// Tables that are new here have nothing to clear, but the store's journal must hear that their rows change.
+	for _, id := range staged.tables {
+		if old.tables[id] == nil {
+			regions = append(regions, storage.Region{Span: tokenSpan(uint32(id), staged.Range)})
+		}
+	}
+	return t.replace(sortRegions(regions), reader.next, func() error {
 		cursor, err := t.set.store.Open()
 		if err != nil {
 			t.shard.Fail(err)
