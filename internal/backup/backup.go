@@ -1,18 +1,22 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/mantodb/manto/internal/cqlerr"
 )
 
 const (
 	// interval is the time between an archive's points, and so about what the loss of every node costs.
 	interval = time.Second
-	// maxFailedRounds is how often in a row a backup fails to reach some tablet before it gives up.
+	// maxFailedRounds is how often a backup fails, with no tablet captured in between, before it gives up.
 	maxFailedRounds = 8
 	retryPause      = 250 * time.Millisecond
 	pruneInterval   = time.Hour
+	prepareTimeout  = 3 * time.Second
 	lastRoundTime   = 5 * time.Second
 )
 
@@ -36,10 +40,12 @@ func (s *Service) Backup(ctx context.Context, location string, keep time.Duratio
 	ctx, cancel := context.WithCancel(ctx)
 	defer r.captures.Wait()
 	defer cancel()
-	for failed := 0; ctx.Err() == nil; r.pause(ctx, retryPause) {
+	// Under steady writes some tablet always wants a new base, so each gets one at most.
+	r.rebaseBefore = r.now()
+	for ; ctx.Err() == nil; r.pause(ctx, retryPause) {
 		p, metadata, err := r.round(ctx)
 		if err != nil {
-			if failed++; failed == maxFailedRounds {
+			if r.setbacks++; r.setbacks >= maxFailedRounds {
 				return nil, fmt.Errorf("the backup is not complete: %w", err)
 			}
 		} else if p != nil && len(r.capturing) == 0 {
@@ -66,16 +72,25 @@ func (r *recorder) pause(ctx context.Context, delay time.Duration) {
 	}
 }
 
-// Prepare checks that this cluster can archive to a location.
+// Prepare refuses a location that this cluster can never archive to. One that cannot be reached now must not keep a node down.
 func (s *Service) Prepare(ctx context.Context, location string) error {
+	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
+	defer cancel()
 	_, err := openForCluster(ctx, location, s.cluster.Snapshot().ClusterID)
+	if err != nil && !cqlerr.Is(err, cqlerr.Invalid) {
+		s.logger.Error("cannot archive yet", "error", err)
+		return nil
+	}
 	return err
 }
 
 // Archive keeps adding points, whenever this node leads the metadata, until ctx ends. Unless keep is 0 it also prunes.
 func (s *Service) Archive(ctx context.Context, location string, keep time.Duration) {
 	for ctx.Err() == nil {
-		if s.cluster.IsMetaLeader() {
+		if !s.cluster.IsMetaLeader() {
+			s.archivedMicros.Store(0)
+		} else {
+			s.archivedMicros.CompareAndSwap(0, time.Now().UnixMicro())
 			if r, err := s.newRecorder(ctx, location); err == nil {
 				r.record(ctx, keep)
 			} else {
@@ -103,8 +118,7 @@ func (r *recorder) record(stopping context.Context, keep time.Duration) {
 	defer r.captures.Wait()
 	defer cancel()
 	defer context.AfterFunc(stopping, func() { time.AfterFunc(lastRoundTime, cancel) })()
-	r.archivedMicros.Store(max(r.confirmed, 1))
-	defer r.archivedMicros.Store(0)
+	r.archivedMicros.Store(cmp.Or(r.confirmed, r.now()))
 	if keep > 0 {
 		r.captures.Go(func() { r.pruneRegularly(ctx, keep) })
 	}

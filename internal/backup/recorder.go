@@ -30,6 +30,10 @@ const (
 	maxLogObjects  = 3600
 )
 
+func (c *chain) isLong() bool {
+	return c.LogBytes > max(c.Base.Bytes, minRebaseBytes) || c.LogObjects >= maxLogObjects
+}
+
 // recorder writes points to one archive. One goroutine uses it.
 type recorder struct {
 	*Service
@@ -39,6 +43,10 @@ type recorder struct {
 	confirmed int64
 	chains    map[tablet.ID]*chain
 	rounds    int
+	// setbacks counts failed rounds since the last capture.
+	setbacks int
+	// rebaseBefore is the stamp from which a base is too new to replace.
+	rebaseBefore int64
 
 	capturing   map[tablet.ID]bool
 	captures    sync.WaitGroup
@@ -65,7 +73,7 @@ func (s *Service) newRecorder(ctx context.Context, url string) (*recorder, error
 	if err != nil {
 		return nil, err
 	}
-	r := &recorder{Service: s, archive: a, last: cmp.Or(last, new(point)),
+	r := &recorder{Service: s, archive: a, last: cmp.Or(last, new(point)), rebaseBefore: math.MaxInt64,
 		chains: map[tablet.ID]*chain{}, capturing: map[tablet.ID]bool{}, wake: make(chan struct{}, 1)}
 	r.confirmed = r.last.Time
 	for _, c := range r.last.Chains {
@@ -97,7 +105,7 @@ func (r *recorder) round(ctx context.Context) (*point, *meta.Snapshot, error) {
 	failures = errors.Join(failures, r.extendAll(ctx, tablets))
 	for _, t := range tablets {
 		c := r.chains[tablet.ID(t.ID)]
-		if c == nil || c.broken || c.LogBytes > max(c.Base.Bytes, minRebaseBytes) || c.LogObjects >= maxLogObjects {
+		if c == nil || c.broken || c.isLong() && c.Base.Stamp < r.rebaseBefore {
 			r.startCapture(ctx, t, len(before.Topology.Nodes))
 		}
 		if c != nil && !c.broken && c.Range == t.Range {
@@ -194,7 +202,7 @@ func (r *recorder) adoptCaptures() (failures error) {
 			c = &chain{Descriptor: tablet.Descriptor{ID: done.id}, Line: done.base.Stamp, Through: done.base.Entry}
 			r.chains[done.id] = c
 		}
-		c.Base, c.LogBytes, c.LogObjects = done.base, 0, 0
+		c.Base, c.LogBytes, c.LogObjects, r.setbacks = done.base, 0, 0, 0
 	}
 	r.captured = nil
 	return failures

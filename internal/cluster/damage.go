@@ -43,7 +43,7 @@ type repairPlan struct {
 
 type damage struct {
 	plan *repairPlan
-	// armed says that the node is running, and that a repair might help.
+	// armed says that the node knows its metadata, and that a repair might help.
 	armed  atomic.Bool
 	futile bool
 	once   sync.Once
@@ -135,7 +135,7 @@ func (c *Cluster) copyReadable(plan *repairPlan) (err error) {
 // discardLostLogs runs before any replica starts.
 func (c *Cluster) discardLostLogs() error {
 	plan := c.damage.plan
-	if plan == nil || plan.Discarded {
+	if c.damage.armed.Store(plan == nil && !c.damage.futile); plan == nil || plan.Discarded {
 		return nil
 	}
 	if err := c.host.Discard(plan.Lost...); err != nil {
@@ -149,7 +149,6 @@ func (c *Cluster) discardLostLogs() error {
 func (c *Cluster) finishRepair(context.Context) error {
 	plan := c.damage.plan
 	if plan == nil {
-		c.damage.armed.Store(!c.damage.futile)
 		return nil
 	}
 	c.config.Logger.Warn("repaired the row store; other nodes will send the tablets that were damaged", "tablets", plan.Lost)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -26,6 +27,8 @@ const (
 	tableBytes     = 64 << 20
 	// A flush waits while level 0 is this deep, which in turn holds writers back.
 	maxSublevels = 16
+	// damagePause slows whatever has met a damaged file, since Pebble starts a failed compaction again at once.
+	damagePause = 250 * time.Millisecond
 )
 
 // bufferBytes is the size at which buffers are flushed. Twice that may be held, and Go's collector may double it again.
@@ -73,6 +76,7 @@ func pebbleOptions(options Options) *pebble.Options {
 				if options.OnFailure != nil {
 					options.OnFailure(fmt.Errorf("%s is damaged: %w", info.Path, info.Details))
 				}
+				time.Sleep(damagePause)
 			},
 		},
 	}

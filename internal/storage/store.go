@@ -33,7 +33,7 @@ type Options struct {
 	// MemoryBytes covers the block cache and the write buffers. Neither takes memory until it is used.
 	MemoryBytes int64
 	Logger      *slog.Logger
-	// OnFailure, if set, hears of damaged files. It must not block.
+	// OnFailure, if set, hears of damaged files, from the goroutine that has read one.
 	OnFailure func(error)
 }
 
