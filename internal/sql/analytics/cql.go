@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,10 +80,11 @@ func Needs(relation *Relation) []schema.Access {
 	return needs
 }
 
-// translate respells what CQL writes differently from SQL: markers, uuids and blobs. It returns the names of markers by number.
+// translate respells what CQL writes differently from SQL: markers, comments, uuids and blobs. It returns the names of markers by number.
 // What it drops becomes blanks, which keeps the positions in error messages right.
 func (s *cqlStatement) translate(text string) (markerNames map[int]string) {
 	tokens, markerNames := slices.Collect(parser.Tokenize(text)), map[int]string{}
+	text = respellComments(text, tokens)
 	at := func(i int) (token parser.Token) {
 		if i >= 0 && i < len(tokens) {
 			token = tokens[i]
@@ -122,6 +124,17 @@ func (s *cqlStatement) translate(text string) (markerNames map[int]string) {
 	s.query.SQL = sql.String() + text[copied:]
 	return markerNames
 }
+
+// respellComments turns // into --. Whatever lies between tokens is space or a comment.
+func respellComments(text string, tokens []parser.Token) string {
+	var sql strings.Builder
+	for _, token := range append(slices.Clip(tokens), parser.Token{Offset: len(text)}) {
+		sql.WriteString(commentOpening.ReplaceAllString(text[sql.Len():token.Offset], "$1--") + token.Text)
+	}
+	return sql.String()
+}
+
+var commentOpening = regexp.MustCompile(`(^|\s)//`)
 
 // startsValue reports whether a value can follow a token. If so, a colon there is no part of a cast, slice or struct.
 func startsValue(previous parser.Token) bool {

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -153,6 +154,23 @@ func TestFiltersLoseNoRows(t *testing.T) {
 		want, err := n.run(over(copied, sql))
 		if got, failure := n.run(n.query(sql)); err == nil && !slices.Equal(got, want) {
 			t.Fatalf("%s\n%s\ngives %v\n%s\nand not\n%s", sql, n.explain(sql), failure, strings.Join(got, "\n"), strings.Join(want, "\n"))
+		}
+	})
+}
+
+// FuzzQuery finds that no text makes the planner panic or the worker die.
+func FuzzQuery(f *testing.F) {
+	for _, seed := range []string{
+		"EXPLAIN SELECT k, :a FROM t WHERE k IN ? AND v > 0x00 // c", "WITH RECURSIVE r AS (FROM t UNION FROM r) SELECT * FROM r JOIN t USING (k)",
+		"SELECT token(k) = token(1), v::numeric, x.* FROM t x(k) WHERE k = ANY([]) GROUP BY ALL", "UNPIVOT t ON k", "SELECT $0, '",
+	} {
+		f.Add(seed)
+	}
+	n := newWorld(f, 1).nodes[0]
+	n.must("CREATE TABLE t (k int PRIMARY KEY, v decimal)")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := n.engine.PlanCQL(t.Context(), text, n.scope(), analytics.Session{}); cqlerr.Is(err, cqlerr.Server) {
+			t.Error(err)
 		}
 	})
 }

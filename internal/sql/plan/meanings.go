@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -74,20 +75,20 @@ func (p *Plan) givePostgresMeanings(statement tree.Node) {
 			rewriteMembership(n, element, list)
 		case n.Class() == "FUNCTION" || isValueFunction(n):
 			p.rewriteCall(n)
-		case n.Class() == "CAST":
-			rewriteNumeric(n)
 		}
 		return nil
 	})
 }
 
 func (p *Plan) rewriteCall(n tree.Node) {
+	// A filter is evaluated apart from its query, and a fragment on another node, so the time is fixed beforehand.
+	now := func() tree.Node { return tree.Call("make_timestamptz", tree.Integer(p.options.Now.UnixMicro())) }
 	arguments := n.Arguments()
 	switch name := n.Name(); {
 	case len(arguments) == 0 && clockTypes[name] != "":
-		// A filter is evaluated apart from its query, and a fragment on another node, so the time is fixed beforehand.
-		now, _ := literal(cqltype.EncodeBigint(p.options.Now.UnixMicro()), sqltype.TimestampTZ)
-		n.Replace(tree.Cast(now, clockTypes[name]))
+		n.Replace(tree.Cast(now(), clockTypes[name]))
+	case n.Class() == "COLUMN_REF" && (name == "localtime" || name == "current_time"):
+		n.Replace(tree.Cast(tree.Cast(now(), "TIMESTAMP"), "TIME"))
 	case likeWithEscape[name] != "" && len(arguments) == 2:
 		// Postgres escapes with a backslash unless told otherwise, and DuckDB with nothing. Its plain LIKE is the quicker.
 		if kind, pattern := arguments[1].Literal(); kind != "STRING" || strings.Contains(pattern, `\`) {
@@ -138,19 +139,48 @@ func rewriteMembership(n, element, list tree.Node) {
 	}
 }
 
-func rewriteNumeric(cast tree.Node) {
-	target := cast.Child("type_expr")
-	if target.Name() != "decimal" && target.Name() != "numeric" || len(target.Children("children")) > 0 {
-		return
+// rewriteCasts gives float and numeric their meanings in Postgres, once names are resolved.
+func (p *Plan) rewriteCasts() {
+	for _, s := range p.scopes {
+		s.walk(func(n tree.Node) bool {
+			if column := s.find(n.Child("child")); isPlainNumeric(n) && column.is(cqltype.KindDecimal) {
+				// It stays an expression: a bare column would be taken for one that is only handed on.
+				n.Replace(tree.Operator("OPERATOR_COALESCE", n.Child("child"), tree.Null()))
+			} else if isPlainNumeric(n) && column.reference != nil && column.columnType().IsInteger() {
+				n["type_expr"] = decimalType(sqltype.MaxWidth, 0)
+			}
+			return true
+		})
 	}
-	_, text := cast.Child("child").Literal()
-	if number, err := cqltype.ParseDecimal(strings.TrimSpace(text)); err == nil {
-		if exact, err := literal(number.Encode(), cqltype.Decimal); err == nil {
-			cast.Replace(exact)
-			return
+	p.Statement.Walk(func(n tree.Node) bool {
+		// The parser gives real and float one name, but keeps the length of what was written.
+		target := n.Child("type_expr")
+		if p.options.Dialect == Postgres && target.Name() == "float" && target["query_location_length"] == json.Number("5") {
+			n["type_expr"] = tree.TypeName("DOUBLE")
+		} else if isPlainNumeric(n) {
+			n["type_expr"] = decimalType(sqltype.MaxWidth, numericScale)
+			if exact := numberIn(n.Child("child")); exact != nil {
+				n.Replace(exact)
+			}
 		}
+		return true
+	})
+}
+
+func isPlainNumeric(cast tree.Node) bool {
+	target := cast.Child("type_expr")
+	return (target.Name() == "decimal" || target.Name() == "numeric") && len(target.Children("children")) == 0
+}
+
+// numberIn returns a constant, quoted or not, as a decimal with its own scale. It returns nil for what is no such number.
+func numberIn(constant tree.Node) tree.Node {
+	_, text := constant.Literal()
+	number, err := cqltype.ParseDecimal(strings.TrimSpace(text))
+	if err != nil {
+		return nil
 	}
-	cast["type_expr"] = decimalType(sqltype.MaxWidth, numericScale)
+	exact, _ := literal(number.Encode(), cqltype.Decimal)
+	return exact
 }
 
 func decimalType(width, scale int) tree.Node {

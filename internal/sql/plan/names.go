@@ -67,12 +67,8 @@ func comparedIn(n tree.Node) (operands []tree.Node) {
 
 func unquoteNumbers(expressions []tree.Node) {
 	for _, expression := range expressions {
-		if kind, text := expression.Literal(); kind == "STRING" {
-			if number, err := cqltype.ParseDecimal(strings.TrimSpace(text)); err == nil {
-				if exact, err := literal(number.Encode(), cqltype.Decimal); err == nil {
-					expression.Replace(exact)
-				}
-			}
+		if kind, _ := expression.Literal(); kind == "STRING" && numberIn(expression) != nil {
+			expression.Replace(numberIn(expression))
 		}
 	}
 }

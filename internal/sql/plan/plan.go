@@ -96,6 +96,9 @@ func Bind(ctx context.Context, statement tree.Node, options Options) (*Plan, err
 		p.multiplies = p.multiplies || n.Text("function_name") == "*" || n.Text("function_name") == "multiply"
 		return true
 	})
+	if options.Dialect != Internal {
+		p.rewriteCasts()
+	}
 	for _, s := range p.scopes {
 		s.adjustColumns()
 		s.noteNamedColumns(s == p.top)
