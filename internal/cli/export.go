@@ -13,7 +13,7 @@ import (
 type exportCommand struct {
 	Table       string `arg:"" optional:"" help:"Table to write, as KS.T."`
 	Query       string `help:"Write the result of this SQL instead." placeholder:"SQL" env:"-"`
-	To          string `help:"File to write, or - for standard output. A last .gz or .zst compresses it." required:"" placeholder:"FILE" env:"-"`
+	To          string `help:"File to write, or - for standard output." required:"" placeholder:"FILE" env:"-"`
 	Format      string `help:"csv, jsonl or parquet (default: by the file's extension)." env:"-"`
 	Spreadsheet bool   `help:"Write CSV for a spreadsheet: text such as =1+1 stays text." env:"-"`
 	remote.Node

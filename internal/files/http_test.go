@@ -44,7 +44,8 @@ func (f fixture) answers(path, body string, want int, parts ...string) {
 }
 
 func testQuery(f fixture) {
-	f.answers("/query?keyspace=ks", "CREATE TABLE q (id bigint PRIMARY KEY, t text); INSERT INTO q VALUES (-1, '=1+1'), (2, '')", 200, `"count":2`)
+	const script = "CREATE TABLE q (id bigint PRIMARY KEY, t text); INSERT INTO q VALUES (-1, '=1+1'), (2, '')"
+	f.answers("/query?keyspace=ks", script, 200, `"count":2`)
 	const sql = "SELECT id, t FROM ks.q ORDER BY id"
 	f.answers("/query", sql, 200, `"columns":[{"name":"id","type":"bigint"},{"name":"t","type":"text"}]`, `[-1,"=1+1"]`, `"truncated":false`)
 	f.answers("/query?strings&limit=1", sql, 200, `["-1","=1+1"]`+"\n]", `"truncated":true`)

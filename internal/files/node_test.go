@@ -136,7 +136,8 @@ func testCreate(f fixture) {
 	_, err := f.try(args...)
 	f.contains(err, "in.csv:2: column start_time", "--dates mdy", "nothing was loaded")
 	f.contains(f.node.Manto(append(args, "--dates", "mdy")...), "CREATE KEYSPACE made", "zip text,", "PRIMARY KEY ((a, b), start_time)")
-	got := f.node.Manto("export", "--query", "SELECT zip, start_time, a / 4.0 AS n, [a, NULL] AS l FROM made.t", "--to", "-", "--format", "jsonl")
+	const sql = "SELECT zip, start_time, a / 4.0 AS n, [a, NULL] AS l FROM made.t"
+	got := f.node.Manto("export", "--query", sql, "--to", "-", "--format", "jsonl")
 	f.contains(got, `{"zip":"00501","start_time":"2016-07-01T00:02:00Z","n":0.25`, `"l":[1,null]}`)
 }
 

@@ -26,10 +26,10 @@ import (
 // Options say how to read the files. Commands embed them for their flags.
 type Options struct {
 	Format    string   `help:"csv, tsv, json, jsonl or parquet (default: by the content)." group:"Reading" env:"-"`
-	Encoding  string   `help:"Encoding of a file that is not UTF-8 and has no byte-order mark." placeholder:"NAME" group:"Reading" env:"-"`
-	Delimiter string   `help:"Field separator (default: comma, semicolon, tab or bar, by the header)." placeholder:"CHAR" group:"Reading" env:"-"`
+	Encoding  string   `help:"Encoding of text that is not UTF-8." placeholder:"NAME" group:"Reading" env:"-"`
+	Delimiter string   `help:"Field separator, if not comma, semicolon, tab or bar." placeholder:"CHAR" group:"Reading" env:"-"`
 	Columns   []string `help:"Names of the fields of a CSV file that has no header." placeholder:"NAME" group:"Reading" env:"-"`
-	Map       []string `help:"Load a field into a column of another name, or with FIELD= into none." placeholder:"FIELD=COLUMN" sep:"none" group:"Reading" env:"-"`
+	Map       []string `help:"Load a field into another column." placeholder:"FIELD=COLUMN" sep:"none" group:"Reading" env:"-"`
 	Null      []string `help:"Text that means no value, in any column." placeholder:"TEXT" sep:"none" group:"Reading" env:"-"`
 	Trim      bool     `help:"Remove the spaces around text." group:"Reading" env:"-"`
 	Decimal   string   `help:"The decimal mark: point or comma." placeholder:"MARK" group:"Reading" env:"-"`

@@ -17,12 +17,13 @@ func (p *Parser) appendComposite(dst []byte, t *cqltype.Type, text string) ([]by
 		return dst, fmt.Errorf("it is not JSON for type %s", t)
 	}
 	parts, err := p.parts(t, gjson.Parse(text))
+	hasNull := slices.ContainsFunc(parts, func(part []byte) bool { return part == nil })
 	switch {
 	case err != nil:
 		return dst, err
 	case t.Kind == cqltype.KindTuple && len(parts) != len(t.Elems), t.Kind == cqltype.KindVector && len(parts) != t.Dimension:
 		return dst, fmt.Errorf("it has the wrong number of elements for type %s", t)
-	case t.Kind != cqltype.KindTuple && t.Kind != cqltype.KindUser && slices.ContainsFunc(parts, func(part []byte) bool { return part == nil }):
+	case t.Kind != cqltype.KindTuple && t.Kind != cqltype.KindUser && hasNull:
 		return dst, fmt.Errorf("a %s cannot hold null", t.Kind)
 	}
 	packed := t.Pack(dst, t.Sort(parts))

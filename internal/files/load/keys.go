@@ -70,6 +70,9 @@ func (l *keyLog) add(s sighting) error {
 			return err
 		}
 		l.buckets[i] = &bucket{file, bufio.NewWriterSize(file, 32<<10)}
+		if err := os.Remove(file.Name()); err != nil { // so that a crash leaves nothing behind
+			return err
+		}
 	}
 	encoded := l.buckets[i].AvailableBuffer()
 	for _, word := range [...]uint64{s.key[0], s.key[1], uint64(s.row), s.filled} {
@@ -129,7 +132,7 @@ func (b *bucket) replay(into *keyLog) error {
 func (l *keyLog) close() {
 	for _, b := range l.buckets {
 		if b != nil {
-			_, _ = b.file.Close(), os.Remove(b.file.Name()) // They go with the scratch directory at the latest.
+			_ = b.file.Close() // Nothing reads it again.
 		}
 	}
 }
