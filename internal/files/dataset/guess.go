@@ -22,6 +22,8 @@ type guess struct {
 	candidates    []*cqltype.Type
 	parser        fit.Parser
 	seen, unnamed bool
+	// fitted counts the values that have fitted a candidate.
+	fitted int
 	// stated is the type that Parquet files give the column.
 	stated *cqltype.Type
 	// elements is set once there has been a JSON array, and hasOther once there has been anything else.
@@ -51,6 +53,9 @@ func (g *guess) observe(form record.Form, text string) {
 	}
 	g.seen, g.hasOther = true, true
 	g.candidates = slices.DeleteFunc(g.candidates, func(t *cqltype.Type) bool { return !looksLike(t, form, text) || !g.parses(t, form, text) })
+	if len(g.candidates) > 0 {
+		g.fitted++
+	}
 	if slices.Contains(g.candidates, cqltype.Double) {
 		g.observeNumber(form, text)
 	}

@@ -38,6 +38,9 @@ func (d *Dataset) Infer(ctx context.Context, expected []string) ([]sqltype.Colum
 	return columns, nil
 }
 
+// patternValues is how many values of one type make it worth a remark that a later one is different.
+const patternValues = 5
+
 type inference struct {
 	data    *Dataset
 	names   []string
@@ -62,9 +65,12 @@ func (in *inference) read(ctx context.Context, f *file) error {
 			switch g := ofField[cell.Field]; {
 			case rec.Fault != nil || g == nil || !in.data.tidy(cell):
 			case cell.Text == "" && cell.Form == record.Spelled && !layout.QuotesFreely:
-				g.candidates = nil // The writer went out of its way to say "empty text".
-			default:
-				g.observe(cell.Form, cell.Text)
+				g.candidates, g.seen = nil, true // The writer went out of its way to say "empty text".
+			case len(g.candidates) > 0:
+				if g.observe(cell.Form, cell.Text); len(g.candidates) == 0 && g.fitted >= patternValues {
+					in.data.notef("%s:%d: field %q becomes text because of %.40q, unlike the %d values before it",
+						f.input.Name, rec.Line, layout.Fields[cell.Field].Name, cell.Text, g.fitted)
+				}
 			}
 		}
 		return nil

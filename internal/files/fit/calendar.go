@@ -99,7 +99,7 @@ func (p *Parser) day(s *scanner) (time.Time, error) {
 }
 
 func (p *Parser) orderOf(first, second, third numeral, separator byte) (Reading, error) {
-	shown := Reading(0)
+	var shown Reading
 	switch {
 	case first.width == 4:
 		return YearFirst, nil

@@ -175,7 +175,8 @@ func splitAt(body string, mark Reading) (whole, fraction string, ok bool) {
 func isGrouped(whole, separator string) bool {
 	first, rest, more := strings.Cut(whole, separator)
 	ok := more && len(first) >= 1 && len(first) <= 3 && first[0] != '0' && allDigits(first)
-	for group := ""; ok && more; {
+	for ok && more {
+		var group string
 		group, rest, more = strings.Cut(rest, separator)
 		ok = allDigits(group) && (len(group) == 3 || len(group) == 2 && more && separator == ",")
 	}

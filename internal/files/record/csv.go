@@ -106,7 +106,7 @@ func (r *csvReader) read() ([]string, error) {
 	}
 	if err != nil {
 		r.record.Fault = fmt.Errorf("a quote is left open or is not doubled, up to line %d", max(r.record.Line, r.source.lines))
-		return nil, nil
+		return nil, nil //nolint:nilerr // The fault is this record's alone.
 	}
 	if bytes.IndexByte(r.raw, '"') >= 0 {
 		r.restoreQuoted(decoder, fields)

@@ -67,7 +67,7 @@ func (r *jsonReader) Each(visit func(*Record) error) error {
 				return err
 			}
 		}
-		if err != nil {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 	}
