@@ -30,8 +30,9 @@ type generator struct {
 	// and nothing expires, since they are judged by that clock too.
 	conditional bool
 	expiring    bool
-	// hasPlainKeyIndex rules out expiry too: such an index of Cassandra's loses rows when some of their cells expire.
-	hasPlainKeyIndex bool
+	// indexMissesExpiry rules out expiry too. Cassandra's plain index on a key loses rows when some of their cells expire,
+	// and its storage-attached one ignores the request's clock.
+	indexMissesExpiry bool
 	// testsRows is set while the step is a write with conditions.
 	testsRows bool
 	// careless is set while the step is allowed a mistake.
@@ -44,7 +45,7 @@ func newGenerator(seed uint64) *generator {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	g.conditional = g.oneIn(4)
 	g.inventSchema()
-	g.expiring = !g.conditional && !g.hasPlainKeyIndex && g.view == nil && !g.table.IsCounter() && g.oneIn(2)
+	g.expiring = !g.conditional && !g.indexMissesExpiry && g.view == nil && !g.table.IsCounter() && g.oneIn(2)
 	for range 12 {
 		key := make([]value, len(g.table.PrimaryKey()))
 		for i, column := range g.table.PrimaryKey() {

@@ -11,6 +11,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -64,7 +65,7 @@ func run() error {
 		totals.schemas.Load(), totals.statements.Load(), totals.refused.Load(), totals.withRows.Load(), totals.dropped.Load(),
 		manto.restarts, time.Since(began).Round(time.Second), totals.differences.Load())
 	if err == nil && totals.differences.Load() > 0 {
-		err = fmt.Errorf("the servers differ")
+		err = errors.New("the servers differ")
 	}
 	return err
 }
@@ -119,6 +120,8 @@ func testSeed(ctx context.Context, p *pair, totals *tally, seed uint64) error {
 			s.onSuccess()
 		}
 		switch {
+		case v.outcomeUnknown:
+			return nil
 		case v.difference == "" && v.accepted && !s.isRead() || s.restart:
 			history = append(history, s)
 		case v.difference != "" && *shrinkReplays > 0:

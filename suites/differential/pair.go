@@ -100,8 +100,10 @@ func (p *pair) withManto(ctx context.Context, use func() error) (err error) {
 type verdict struct {
 	accepted, bothRefused, hasRows bool
 	// dropped is set if Cassandra failed in its own code, which is no answer to hold Manto to.
-	dropped    bool
-	difference string
+	dropped bool
+	// outcomeUnknown is set if a write timed out in Cassandra, after which the story cannot go on.
+	outcomeUnknown bool
+	difference     string
 }
 
 // run fails only if a server cannot be reached.
@@ -111,7 +113,9 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 	}
 	want, err := p.askCassandra(ctx, s)
 	dropped := want.refusal != nil && (want.refusal.Code == cqlerr.Server || want.refusal.Code == readFailure || want.refusal.Code == writeFailure)
-	if err != nil || dropped && !s.isRead() {
+	if want.refusal != nil && (want.refusal.Code == cqlerr.WriteTimeout || want.refusal.Code == cqlerr.ReadTimeout) {
+		return verdict{dropped: true, outcomeUnknown: !s.isRead()}, nil
+	} else if err != nil || dropped && !s.isRead() {
 		return verdict{dropped: true}, err
 	}
 	if want.Change != nil && strings.Contains(s.text, "MATERIALIZED VIEW") {

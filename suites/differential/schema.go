@@ -132,6 +132,9 @@ func (g *generator) inventSchema() {
 
 func (g *generator) createIndex(column *schema.Column, using string) string {
 	target := nameOf(column)
+	if column.Type.Kind == cqltype.KindInet {
+		using = "" // Cassandra's storage-attached index orders IPv4 among IPv6, unlike its filter.
+	}
 	switch t := column.Type; {
 	case t.IsCollection() && !t.IsMultiCell():
 		target = "FULL(" + target + ")"
@@ -140,19 +143,19 @@ func (g *generator) createIndex(column *schema.Column, using string) string {
 	case t.IsString() && using != "" && !column.IsKey():
 		using += g.maybe(2, " WITH OPTIONS = {'case_sensitive': 'false'}")
 	}
-	g.hasPlainKeyIndex = g.hasPlainKeyIndex || column.IsKey() && using == ""
+	g.indexMissesExpiry = g.indexMissesExpiry || column.IsKey() || using != ""
 	g.table.Indexes = append(g.table.Indexes, &schema.Index{Column: column.ID})
 	return "CREATE INDEX ON t (" + target + ")" + using
 }
 
 func (g *generator) inventView() {
 	key := slices.Clone(g.table.PrimaryKey())
-	// Cassandra leaves stale rows in a view when a frozen collection in its key changes.
-	if extra := pick(g, g.cells()...); !extra.Type.IsMultiCell() && !extra.Type.IsCollection() && !extra.Type.Contains(cqltype.KindDuration) {
+	// Cassandra leaves stale rows in a view when a collection or user type in its key changes.
+	if extra := pick(g, g.cells()...); extra.Type.IsScalar() && !extra.Type.Contains(cqltype.KindDuration) {
 		key = append(key, extra)
 	}
 	g.Shuffle(len(key), func(i, j int) { key[i], key[j] = key[j], key[i] })
-	if first := key[0]; first.Descending || !first.IsKey() && (first.Type.IsString() || first.Type.Kind == cqltype.KindBlob) {
+	if first := key[0]; first.Descending || !first.IsKey() && mayBeEmpty(first) {
 		return // In Cassandra the column would go on being descending as a partition key; or it might be empty.
 	}
 	var columns []*schema.Column
@@ -163,11 +166,16 @@ func (g *generator) inventView() {
 	columns = append(columns, slices.DeleteFunc(slices.Clone(g.cells()), func(c *schema.Column) bool { return slices.Contains(key, c) })...)
 	g.view = (&schema.Table{Name: "mv"}).WithColumns(columns)
 	where := join(key, " AND ", func(column *schema.Column) string { return nameOf(column) + " IS NOT NULL" })
-	if filtered := pick(g, g.table.PrimaryKey()...); filtered.Kind == schema.Clustering && filtered.Ordinal == g.table.PartitionKeySize {
+	// It does so too for a row whose clustering key is empty, if the view filters on that.
+	if filtered := g.table.Columns[g.table.PartitionKeySize]; filtered.Kind == schema.Clustering && !mayBeEmpty(filtered) {
 		where += g.maybe(2, " AND "+nameOf(filtered)+pick(g, " > ", " <= ", " = ")+g.value(filtered.Type).literal)
 	}
 	g.queued = append(g.queued,
 		fmt.Sprintf("CREATE MATERIALIZED VIEW mv AS SELECT * FROM t WHERE %s %s%s", where, primaryKey(g.view), clusteringOrder(g.view)))
+}
+
+func mayBeEmpty(column *schema.Column) bool {
+	return column.Type.IsString() || column.Type.Kind == cqltype.KindBlob
 }
 
 // cells returns the table's static and regular columns.
@@ -184,6 +192,9 @@ func (g *generator) alterSchema() string {
 		}
 		return "ALTER TABLE t DROP " + nameOf(victim)
 	case g.oneIn(3) && g.view == nil:
+		if g.expiring {
+			return g.createIndex(victim, "")
+		}
 		return g.createIndex(victim, g.maybe(2, " USING 'sai'"))
 	case g.oneIn(2) && g.expiring:
 		g.table.DefaultTTL = pick[int32](g, 0, 20, 50)

@@ -140,7 +140,7 @@ func (g *generator) assignment(column *schema.Column) string {
 		return name + " = " + g.term(t) + " + " + name
 	case n == 5 && t.Kind == cqltype.KindMap:
 		return name + " = " + name + " - " + g.term(cqltype.SetOf(t.Elems[0]))
-	case n == 5:
+	case n == 5 && !g.testsRows:
 		return name + " -= " + g.term(t)
 	}
 	return name + " = " + name + " + " + g.term(t)
@@ -157,8 +157,9 @@ func (g *generator) nullable(t *cqltype.Type) string {
 func (g *generator) part(column *schema.Column) (string, *cqltype.Type) {
 	switch t, name := column.Type, nameOf(column); t.Kind {
 	case cqltype.KindList:
-		if g.expiring {
-			return name, t // Positions are found in log order, by the tablet's clock and not the request's.
+		if g.expiring || g.testsRows {
+			// Manto finds positions by the tablet's clock, not the request's, and Cassandra only in rows that a condition tests.
+			return name, t
 		}
 		return name + "[" + g.integer(cqltype.Int, g.IntN(3)) + "]", t.Elems[0]
 	case cqltype.KindSet, cqltype.KindMap:

@@ -100,10 +100,8 @@ func (s *Statement) fill(req *statement.Request, w *row.Write) error {
 
 // addTo adds the statement's mutations and conditions to w, and returns their size, which may not pass room.
 func (s *Statement) addTo(w *row.Write, req *statement.Request, defaultTimestamp int64, room int) (size int, err error) {
-	timestamp, ttl, err := s.using.eval(req, defaultTimestamp, s.table.DefaultTTL)
-	if err != nil {
-		return 0, err
-	}
+	// As in Cassandra, a fault in USING counts only if there is a row to change.
+	timestamp, ttl, usingErr := s.using.eval(req, defaultTimestamp, s.table.DefaultTTL)
 	if s.document != nil {
 		if req, err = s.document.request(req); err != nil {
 			return 0, err
@@ -116,8 +114,10 @@ func (s *Statement) addTo(w *row.Write, req *statement.Request, defaultTimestamp
 		return 0, err
 	}
 	rows, err := s.pickRows(req, scratch)
-	if err != nil || rows.isEmpty() {
+	if err != nil || rows.isEmpty() || len(keys) == 0 {
 		return 0, err
+	} else if usingErr != nil {
+		return 0, usingErr
 	}
 	w.Keyspace = s.table.KeyspaceID
 	for _, key := range keys {

@@ -37,7 +37,7 @@ func (p *planner) resolveOrdering() (*restrict.Nearest, error) {
 	items, nearest := p.parsed.OrderBy, 0
 	for _, item := range items {
 		column, err := p.table.LookupColumn(item.Column)
-		if err != nil && slices.ContainsFunc(p.parsed.Selectors, func(s ast.Selector) bool { return s.Alias == item.Column }) {
+		if err != nil && slices.ContainsFunc(p.items, func(s ast.Selector) bool { return mayBeNamed(s, item.Column) }) {
 			return nil, orSQL(err)
 		} else if err != nil {
 			return nil, err
@@ -59,6 +59,12 @@ func (p *planner) resolveOrdering() (*restrict.Nearest, error) {
 		return nil, cqlerr.Invalidf("Descending ANN ordering is not supported")
 	}
 	return p.ordering.nearest, nil
+}
+
+// mayBeNamed reports whether a name could stand for a result column that is not simply a column of the table.
+func mayBeNamed(selector ast.Selector, name string) bool {
+	_, isColumn := selector.Expr.(*ast.Column)
+	return selector.Alias == name || selector.Alias == "" && !isColumn
 }
 
 func (p *planner) planOrdering() (err error) {

@@ -149,6 +149,7 @@ func TestOnlyWhatSQLCouldAnswerIsOfferedToIt(t *testing.T) {
 		"SELECT v, count(*) FROM t GROUP BY v":      true,
 		"SELECT v AS x FROM t ORDER BY x":           true,
 		"SELECT * FROM t WHERE p = 1 ORDER BY v":    true,
+		"SELECT count(*) FROM t ORDER BY count":     true,
 		"SELECT median(v) FROM t":                   true,
 		"SELECT DISTINCT v FROM t":                  true,
 		"SELECT t.v FROM t":                         true,
