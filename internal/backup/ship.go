@@ -17,7 +17,9 @@ import (
 )
 
 const (
-	barrierTimeout    = 5 * time.Second
+	barrierTimeout = 5 * time.Second
+	// retainTime is how long a replica keeps its log for the next extension.
+	retainTime        = 2 * time.Minute
 	maxLogObjectBytes = 8 << 20
 )
 
@@ -58,6 +60,7 @@ func (s *Service) extendHere(ctx context.Context, request extendRequest) (extens
 	end := r.Applied()
 	c.Descriptor, c.Certain = r.Tablet().Descriptor(), c.Through.Index
 	for {
+		r.Retain(c.Through.Index, retainTime)
 		entries, last, err := r.History(c.Through, end, maxLogObjectBytes)
 		if e.Broken = errors.Is(err, multiraft.ErrForgotten); e.Broken {
 			return e, nil
@@ -120,6 +123,7 @@ func (s *Service) captureHere(ctx context.Context, request captureRequest) (base
 		return result, err
 	}
 	pieces := chunker{emit: func(data []byte) (err error) {
+		r.Retain(snapshot.Applied, retainTime)
 		sum := sha256.Sum256(data)
 		hash, stored := hex.EncodeToString(sum[:]), int64(0)
 		if stamps[hash] == 0 {

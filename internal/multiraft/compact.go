@@ -98,6 +98,9 @@ func (g *Group) dispensable(limit int) uint64 {
 		return 0
 	}
 	last, cut := g.Applied(), g.storage.State().Cut.Index
+	if limit < transferSegments && time.Now().Before(g.retention.until) {
+		last = min(last, g.retention.after)
+	}
 	for _, t := range g.transfers {
 		if t.index != 0 && limit < transferSegments {
 			last = min(last, t.index)

@@ -69,6 +69,7 @@ type Group struct {
 	barriers       barriers
 	timers         timers
 	transfers      map[uint64]*transfer
+	retention      retention
 	changed        chan struct{}
 	// summons is a leader's request to take over, which waits until all that is committed is applied.
 	summons *raftpb.Message

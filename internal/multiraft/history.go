@@ -2,6 +2,7 @@ package multiraft
 
 import (
 	"errors"
+	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
 
@@ -10,6 +11,19 @@ import (
 
 // ErrForgotten says that the log no longer has an entry, or has another in its place.
 var ErrForgotten = errors.New("the log does not reach back to that entry")
+
+// retention asks for the entries after an index to be kept for a while.
+type retention struct {
+	after uint64
+	until time.Time
+}
+
+// Retain keeps the entries after an index for History, as those after a snapshot in transit are kept. A later call replaces it.
+func (g *Group) Retain(after uint64, duration time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.retention = retention{after, time.Now().Add(duration)}
+}
 
 // EntryID returns the id of an entry that has been applied lately.
 func (g *Group) EntryID(index uint64) (raftlog.EntryID, error) {
