@@ -19,7 +19,7 @@ func Rewrite(_ context.Context, statement tree.Node) error {
 	for _, item := range statement.Child("node").Children("select_list") {
 		if isVector(item) {
 			name := item.Name()
-			if item.Replace(tree.Call("array_to_string", item.Shallow(), tree.String(" "))); item.Text("alias") == "" {
+			if item.Replace(printVector(item.Shallow())); item.Text("alias") == "" {
 				item.As(name)
 			}
 		}
@@ -47,6 +47,8 @@ func isVector(n tree.Node) bool {
 	return n.Class() == "COLUMN_REF" && slices.Contains(vectorColumns, n.Name())
 }
 
+func printVector(n tree.Node) tree.Node { return tree.Call("array_to_string", n, tree.String(" ")) }
+
 var vectorColumns = []string{"indkey", "indoption", "indclass", "indcollation"}
 
 // ResultColumns returns a query's columns with the types that a client is told.
@@ -63,6 +65,10 @@ func ResultColumns(described *analytics.Description) []sqltype.Column {
 
 func castTarget(n tree.Node) string { return n.Child("type_expr").Name() }
 
+func castsToText(n tree.Node) bool {
+	return n.Class() == "CAST" && slices.Contains([]string{"text", "varchar", "name"}, castTarget(n))
+}
+
 // registry returns "class" for a cast to regclass, and so on, or "".
 func registry(n tree.Node) string {
 	if target := castTarget(n); n.Class() == "CAST" && slices.Contains([]string{"regclass", "regtype", "regnamespace"}, target) {
@@ -74,7 +80,7 @@ func registry(n tree.Node) string {
 // printNames finds the casts to regclass and its kin whose value is shown: as a result, or as text. All others are OIDs.
 func printNames(n tree.Node) bool {
 	shown := n.Children("select_list")
-	if n.Class() == "CAST" && slices.Contains([]string{"text", "varchar", "name"}, castTarget(n)) {
+	if castsToText(n) {
 		shown = []tree.Node{n.Child("child")}
 	}
 	for _, cast := range shown {
@@ -103,6 +109,8 @@ func rewriteCast(n tree.Node) error {
 	switch {
 	case registry(n) != "":
 		n.Replace(tree.Call("manto_oid", tree.String(registry(n)), value))
+	case isVector(value) && castsToText(n):
+		n.Replace(printVector(value))
 	case target == "regproc":
 		n.Replace(tree.Call("manto_function", value))
 	default:
