@@ -162,7 +162,7 @@ func (n *names) require(name sqltext.Name) (named, error) {
 }
 
 func (n *names) missing(name sqltext.Name) error {
-	advice := ""
+	var advice string
 	if keyspace := cmp.Or(name.Schema, n.scope().Keyspace); keyspace != "" {
 		advice = n.scope().TableAdvice(keyspace, name.Name)
 	} else {
