@@ -66,7 +66,7 @@ func (s *cqlSession) show(page *wire.Reply, first bool, out printer) error {
 	if table, ok := out.(*tablePrinter); ok && definition >= 0 {
 		for row := range page.Rows() {
 			for line := range strings.SplitSeq(string(row[definition])+"\n", "\n") {
-				fmt.Fprintln(table, visible(line))
+				fmt.Fprintln(table, Visible(line))
 			}
 		}
 		return table.Flush()

@@ -130,7 +130,7 @@ func (p *tablePrinter) row(values [][]byte) error {
 	cells := make([]string, len(values))
 	for i, value := range values {
 		if cells[i] = "null"; value != nil {
-			cells[i] = visible(p.columns[i].text(value))
+			cells[i] = Visible(p.columns[i].text(value))
 		}
 	}
 	p.count++
@@ -160,7 +160,7 @@ func (p *tablePrinter) release() error {
 	header, widths := make([]string, len(p.columns)), make([]int, len(p.columns))
 	copy(widths, p.widths)
 	for i, c := range p.columns {
-		header[i] = visible(c.name)
+		header[i] = Visible(c.name)
 		widths[i] = max(widths[i], uniseg.StringWidth(header[i]))
 		for _, cells := range p.held {
 			widths[i] = max(widths[i], uniseg.StringWidth(cells[i]))
@@ -193,8 +193,8 @@ func (p *tablePrinter) line(cells []string) {
 	fmt.Fprintln(p, strings.TrimRight(" "+strings.Join(cells, " | "), " "))
 }
 
-// visible spells out control characters, so that stored text can neither break the table nor drive the terminal.
-func visible(text string) string {
+// Visible spells out control characters, so that stored text can neither break the table nor drive the terminal.
+func Visible(text string) string {
 	if !strings.ContainsFunc(text, unicode.IsControl) {
 		return text
 	}

@@ -13,7 +13,7 @@ type Accelerator func(*query.Select, statement.Scope) statement.Statement
 func (e *Engine) SetAccelerator(accelerator Accelerator) { e.accelerator = accelerator }
 
 func (e *Engine) planSelect(tree *ast.Select, scope statement.Scope) (statement.Statement, error) {
-	planned, err := query.Plan(tree, scope, e.config.Tables)
+	planned, err := query.Plan(tree, scope, e.hot)
 	if err == nil && e.accelerator != nil && !scope.Strict {
 		return e.accelerator(planned, scope), nil
 	}

@@ -46,6 +46,7 @@ type Config struct {
 type Engine struct {
 	config        Config
 	planner       Planner
+	hot           *activity.Hot
 	dialects      []Dialect
 	accelerator   Accelerator
 	prepared      preparedCache
@@ -54,10 +55,13 @@ type Engine struct {
 
 // New returns an Engine.
 func New(config Config) *Engine {
-	e := &Engine{config: config}
+	e := &Engine{config: config, hot: activity.NewHot(config.Tables, config.Tables.Schema)}
 	e.planner = e.planTree
 	return e
 }
+
+// Hot returns the tracker of the partitions that statements read and write most.
+func (e *Engine) Hot() *activity.Hot { return e.hot }
 
 // Scope returns what a statement is planned against at this moment.
 func (e *Engine) Scope(keyspace string) statement.Scope {

@@ -10,6 +10,8 @@ import (
 	"github.com/mantodb/manto/internal/row"
 )
 
+const oversizedWarning = "Writing large partition: it has over 100 MB. `manto advise KEYSPACE.TABLE` recommends a key that keeps partitions small"
+
 // submittable is a statement that amounts to one row.Write.
 type submittable interface {
 	Fill(req *statement.Request, write *row.Write, out *statement.Result) error
@@ -47,6 +49,9 @@ func (e *Engine) Submit(plan *Plan, req *statement.Request, scratch *row.Write, 
 	if err := plan.write.Fill(req, scratch, &s.Result); err != nil {
 		s.release()
 		return err
+	}
+	if e.hot.NoteWrite(scratch) {
+		s.Result.Warnings = append(s.Result.Warnings, oversizedWarning)
 	}
 	e.config.Writer.Submit(scratch, req.Consistency, done)
 	return nil
