@@ -63,6 +63,7 @@ func (n *Node) steps() []func(context.Context) error {
 		n.openSQL,
 		n.maintainViews,
 		n.serveFiles,
+		n.serveInspection,
 		n.serveCQL,
 		n.servePostgres,
 		n.serveHTTP,
