@@ -64,6 +64,8 @@ type Config struct {
 	// Keyless and Macro are those of plan.Extensions.
 	Keyless func(*schema.Table) *Relation
 	Macro   func(name string, arguments int) string
+	// Statements, if set, counts the statements that the node has run. While it grows, scans leave half of the cores alone.
+	Statements func() int64
 	// Clock is time.Now if nil.
 	Clock  func() time.Time
 	Logger *slog.Logger
@@ -93,7 +95,7 @@ func New(config Config) *Engine {
 	}
 	e := &Engine{
 		config: config,
-		worker: supervisor.New(ipc.Settings{Dir: config.Dir, MemoryBytes: config.MemoryBytes}, config.Logger),
+		worker: supervisor.New(ipc.Settings{Dir: config.Dir, MemoryBytes: config.MemoryBytes}, config.Statements, config.Logger),
 		trees:  newCache[tree.Node](treeCacheBytes), shapes: newCache[sqltype.Shape](knownShapes), sizes: newCache[int64](knownSizes),
 	}
 	if config.Cluster != nil {

@@ -147,7 +147,7 @@ func (x *execution) readRows(p *plan.Plan, r *route, index int, tokens columns.R
 	if !access.Table.System {
 		rows.Ranges = scan.Divide(tokens...)
 	}
-	r.source, r.input.Scan = "rows", rows.Scan
+	r.source, r.input.Scan, r.input.Long = "rows", rows.Scan, r.isStored() && !access.IsLookup()
 	switch {
 	case access.Index != nil:
 		r.source = "index " + access.Index.Name

@@ -211,6 +211,7 @@ func (c *tableCopy) load(table *schema.Table) (more bool, err error) {
 		loaded, err = r.readRanges(missing, rowsPerStep)
 		return err
 	}))
+	input.Long = true
 	// The rows of an earlier attempt may be there, if its note was never written.
 	err = c.update("BEGIN;"+missing.deletions(l.Name)+insertion(l), input)
 	if c.nextExpiry = min(c.nextExpiry, r.nextExpiry); err != nil {

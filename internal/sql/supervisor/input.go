@@ -30,6 +30,8 @@ type Input struct {
 	Scan func(ctx context.Context, columns []int) ([]scan.Piece, error)
 	// Parallelism is how many pieces run at once. 0 is one for each core.
 	Parallelism int
+	// Long marks a scan of the row store that gives way to the node's other work. Its pieces must not wait for another such scan.
+	Long bool
 	// Completed, if set, is called after each pass that reached its end.
 	Completed func(rows int64)
 
@@ -80,7 +82,7 @@ func (s *Supervisor) serveScan(conn *ipc.Conn) {
 		conn.AwaitClose()
 		cancel()
 	}()
-	p := &pass{input: stream.inputs[request.Input], columns: request.Columns, conn: conn}
+	p := &pass{gate: s.gate, input: stream.inputs[request.Input], columns: request.Columns, conn: conn}
 	switch err := p.run(ctx); {
 	case ctx.Err() != nil || errors.Is(err, ipc.ErrClosed): // The query wants no more.
 	case err != nil:
@@ -95,6 +97,7 @@ func (s *Supervisor) serveScan(conn *ipc.Conn) {
 
 // pass is one scan of an input.
 type pass struct {
+	gate    *gate
 	input   *Input
 	columns []int
 	rows    atomic.Int64
@@ -124,10 +127,12 @@ func (p *pass) run(ctx context.Context) error {
 				}
 			}()
 			feeder := p.newFeeder(ctx)
+			defer feeder.leave()
 			for next := taken.Add(1); next <= int64(len(pieces)); next = taken.Add(1) {
 				if err := pieces[next-1](ctx, feeder.emit); err != nil {
 					return err
 				}
+				feeder.leave() // The next piece may wait for a replica.
 			}
 			return feeder.flush()
 		})
@@ -144,6 +149,8 @@ type feeder struct {
 	ctx    context.Context
 	batch  ipc.Batch
 	shaped []shapedColumn
+	// entered says that the feeder has passed the gate for this batch, and hasCore that it must leave.
+	entered, hasCore bool
 }
 
 // shapedColumn is a column whose values have to be checked.
@@ -163,7 +170,17 @@ func (p *pass) newFeeder(ctx context.Context) *feeder {
 	return f
 }
 
+func (f *feeder) leave() {
+	if f.hasCore {
+		f.gate.leave()
+	}
+	f.entered, f.hasCore = false, false
+}
+
 func (f *feeder) emit(values [][]byte) error {
+	if f.input.Long && !f.entered {
+		f.entered, f.hasCore = true, f.gate.enter(f.ctx)
+	}
 	for i := range f.shaped {
 		column := &f.shaped[i]
 		if seen := column.seen.Union(sqltype.ShapeOf(column.Type, values[column.place])); seen != column.seen {
@@ -180,6 +197,7 @@ func (f *feeder) emit(values [][]byte) error {
 }
 
 func (f *feeder) flush() error {
+	f.leave()
 	batch := f.batch
 	f.batch = f.batch[:0]
 	f.input.rows.Add(int64(batch.Rows()))

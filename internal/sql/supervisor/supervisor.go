@@ -34,6 +34,7 @@ var errShutDown = cqlerr.Statef("57P01", "the node is shutting down")
 // Supervisor keeps one worker.
 type Supervisor struct {
 	settings ipc.Settings
+	gate     *gate
 	logger   *slog.Logger
 
 	lastID atomic.Uint64
@@ -54,8 +55,9 @@ type process struct {
 }
 
 // New returns a supervisor that has not started its worker. The program must call worker.RunIfChild first of all.
-func New(settings ipc.Settings, logger *slog.Logger) *Supervisor {
-	return &Supervisor{settings: settings, logger: logger}
+// statements, which may be nil, counts those that the node has run: long scans give way while it grows.
+func New(settings ipc.Settings, statements func() int64, logger *slog.Logger) *Supervisor {
+	return &Supervisor{settings: settings, gate: newGate(statements), logger: logger}
 }
 
 // ProcessID returns the id of the worker, or 0 if none is running.
