@@ -99,7 +99,7 @@ func BenchmarkCreateTable(b *testing.B) {
 		b.Run(fmt.Sprint(existing, "-tables"), func(b *testing.B) {
 			c, err := cluster.Open(b.Context(), cluster.Config{Dir: b.TempDir()})
 			must(b, err)
-			defer c.Abort()
+			b.Cleanup(func() { must(b, c.Abort()) })
 			must(b, c.UpdateSchema(b.Context(), withKeyspace("k", factor(1))))
 			for i := range existing {
 				must(b, c.UpdateSchema(b.Context(), withTable("k", fmt.Sprint("old", i))))
