@@ -143,7 +143,7 @@ const measuring = `WITH partitions AS MATERIALIZED (
 		count(*) FILTER (WHERE {seconds} >= {recent}) AS recent_rows, max({seconds}) AS last_second,
 		max({seconds}) - min({seconds}) AS span
 	FROM subject WHERE {complete} GROUP BY {columns}),
-grown AS (SELECT *, CASE WHEN span > 0 THEN bytes / span ELSE 0 END AS bytes_per_second, recent_rows > 0 AND span > {half} AS unbounded FROM partitions)
+grown AS (SELECT *, CASE WHEN span > 0 THEN bytes / span ELSE 0 END AS bytes_per_second, recent_rows > 0 AND span > {lifelong} AS unbounded FROM partitions)
 SELECT count(*) AS partitions, count(*) FILTER (WHERE recent_rows > 0) AS active_partitions,
 	count(*) FILTER (WHERE unbounded) AS unbounded_partitions, sum(recent_rows) AS recent_rows, sum(bytes) AS total_bytes,
 	{rowSpread} AS rows, {byteSpread} AS bytes,
@@ -170,13 +170,16 @@ func topOf(filter, figure string) string {
 func (s *Subject) measure(ctx context.Context, k *candidate, all totals, nodes int) (Measures, error) {
 	rowBytes, staticBytes, rowCells, staticCells := s.layout(k)
 	columns, span := strings.Join(each(k.partition, quoted), ", "), all.Last-all.First
-	key := columns
+	key, lifelong := columns, span/2
+	if slices.ContainsFunc(k.partition, func(c *schema.Column) bool { return isTime(c.Type) }) {
+		lifelong = span // a time bucket ends, even if the rows so far fit in one
+	}
 	if len(k.partition) > 1 {
 		key = "row(" + columns + ")"
 	}
 	m, err := askOne[Measures](ctx, s, strings.NewReplacer(
 		"{key}", key, "{columns}", columns, "{complete}", k.isComplete(), "{rowBytes}", rowBytes, "{staticBytes}", staticBytes,
-		"{seconds}", k.seconds(), "{recent}", fmt.Sprintf("%f", all.Last-span*recentShare), "{half}", fmt.Sprintf("%f", span/2),
+		"{seconds}", k.seconds(), "{recent}", fmt.Sprintf("%f", all.Last-span*recentShare), "{lifelong}", fmt.Sprintf("%f", lifelong+1),
 		"{nodes}", strconv.Itoa(nodes), "{rowSpread}", spreadOf("rows"), "{byteSpread}", spreadOf("bytes"),
 		"{largest}", topOf("true", "bytes"), "{hottest}", topOf("true", "recent_rows"), "{fastest}", topOf("unbounded", "bytes_per_second"),
 	).Replace(measuring))

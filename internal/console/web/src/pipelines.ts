@@ -4,7 +4,7 @@ import { type Child, count, fill, grid, h, note, type Page, repeat, section, sho
 interface Edge { source: string; source_kind: string; target: string; target_kind: string; columns: string[] }
 interface Box { name: string; kind: string; depth: number; place: number }
 
-const [boxWidth, boxHeight, columnStep, rowStep] = [190, 44, 240, 60];
+const [boxWidth, boxHeight, columnStep, rowStep] = [185, 44, 225, 60];
 const kinds: Record<string, string> = { topic: 'Kafka topic', kafka: 'Kafka table', view: 'view', table: 'table' };
 
 /** Puts each box one column to the right of all that feed it. The server refuses cycles. */
@@ -29,7 +29,7 @@ function drawGraph(edges: Edge[], captions: Map<string, string>): Child {
   return h('div', { class: 'scroll' }, svg('svg', { width: Math.max(...boxes.map(x)) + boxWidth + 1, height: Math.max(...boxes.map(y)) + boxHeight + 1 },
     flows.map(({ edge, from, to }) => {
       const [x1, y1, x2, y2] = [x(from) + boxWidth, y(from) + boxHeight / 2, x(to), y(to) + boxHeight / 2];
-      return svg('path', { class: 'flow', d: `M ${x1} ${y1} C ${x1 + 25} ${y1} ${x2 - 25} ${y2} ${x2} ${y2} m -6 -4 l 6 4 l -6 4` },
+      return svg('path', { class: 'flow', d: `M ${x1} ${y1} C ${x1 + 20} ${y1} ${x2 - 20} ${y2} ${x2} ${y2} m -6 -4 l 6 4 l -6 4` },
         svg('title', {}, edge.columns.join(', ')));
     }),
     boxes.map((box) => svg('svg', { x: x(box), y: y(box), width: boxWidth, height: boxHeight }, svg('title', {}, box.name),

@@ -78,6 +78,6 @@ export const ringPage: Page = async (root, signal) => {
 
   choose();
   const finder = keyed.length ? [form(locate, choice, fields, h('button', { class: 'primary' }, 'Locate')), answer] : note('There is no table yet.');
-  fill(root, h('div', { class: 'columns' }, section('Ring', picture), h('div', {}, section('Nodes', members), section('Where is a key?', finder))));
+  fill(root, h('div', { class: 'columns' }, section('Ring', picture), section('Where is a key?', finder)), section('Nodes', members));
   await repeat(signal, refresh);
 };

@@ -38,12 +38,14 @@ function sparkline(counts: number[] = []): Child {
     svg('rect', { x: 8 * i, width: 7, y: 20 - height(n), height: height(n), fill: 'var(--accent)' }, svg('title', {}, count(n)))));
 }
 
+const cut = (value: string | null) => h('span', { class: 'cut', title: value ?? '' }, value);
+
 function drawProfile(profile: Profile): Child {
   return [
     profile.sampled_rows < profile.rows && note(`From a sample of ${count(profile.sampled_rows)} of the ${count(profile.rows)} rows.`),
     grid(['Column', 'Nulls', 'Distinct', 'Least', 'Greatest', 'Mean', 'Spread', 'Most frequent'], profile.columns.map((c) => [
-      c.name, count(c.nulls), count(c.distinct), c.min, c.max, c.mean?.toLocaleString('en'), sparkline(c.histogram),
-      c.frequent && `${c.frequent[0].value} (${count(c.frequent[0].count)})`,
+      c.name, count(c.nulls), count(c.distinct), cut(c.min), cut(c.max), c.mean?.toLocaleString('en'), sparkline(c.histogram),
+      c.frequent && cut(`${c.frequent[0].value} (${count(c.frequent[0].count)})`),
     ])),
   ];
 }
