@@ -101,9 +101,10 @@ func (s *script) command(t *testing.T, d *datadriven.TestData) string {
 
 func (s *script) statement(t *testing.T, d *datadriven.TestData, text string) string {
 	query := client.Text(text)
-	if seconds := 0; d.MaybeScanArgs(t, "at", &seconds) {
-		query.HasNow, query.NowSeconds = true, uint32(s.began.Unix()+int64(seconds))
-	}
+	// The clock stands still, so that a TTL reads the same however slowly the script runs.
+	seconds := 0
+	d.MaybeScanArgs(t, "at", &seconds)
+	query.HasNow, query.NowSeconds = true, uint32(s.began.Unix()+int64(seconds))
 	query.HasTimestamp = d.MaybeScanArgs(t, "timestamp", &query.TimestampMicros)
 	paged := d.MaybeScanArgs(t, "page", &query.PageSize)
 	values, bound := d.Arg("bind")

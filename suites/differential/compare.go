@@ -40,7 +40,8 @@ func oneLine(text string) string { return strings.ReplaceAll(text, "\n", `\n`) }
 // incidental matches where the identifying phrase ends: at a second sentence, or where Cassandra shows its parsers, its Java
 // objects or a hash order.
 var incidental = regexp.MustCompile(`\. [A-Z]|^line \d|^Failed parsing|\(known type signatures|\(can be matched|['(]?org\.apache\.|` +
-	`(class )?java\.[a-z]+\.|com\.fasterxml|(BigInteger divide|/) by zero|Division undefined|\w+ ,\w|Unrecognized token|Unexpected character|Unexpected end-of-input`)
+	`(class )?java\.[a-z]+\.|com\.fasterxml|(BigInteger divide|/) by zero|Division undefined|\w+ ,\w|` +
+	`Unrecognized token|Unexpected character|Unexpected end-of-input`)
 
 // sameRefusal reports whether the codes agree and Manto's message has Cassandra's identifying phrase.
 func sameRefusal(want, got *cqlerr.Error) bool {

@@ -35,6 +35,8 @@ type generator struct {
 	indexMissesExpiry bool
 	// testsRows is set while the step is a write with conditions.
 	testsRows bool
+	// hasPosition is set once the step names a position in a list. That may be a fault, so there is no second.
+	hasPosition bool
 	// careless is set while the step is allowed a mistake.
 	careless      bool
 	clockSeconds  int
@@ -113,7 +115,7 @@ func (g *generator) next() step {
 		g.clockSeconds += 1 + g.IntN(4)
 	}
 	g.step.atSeconds, g.step.prepared, g.careless = g.clockSeconds, g.oneIn(4), g.oneIn(4)
-	g.testsRows = g.conditional && g.oneIn(2)
+	g.testsRows, g.hasPosition = g.conditional && g.oneIn(2), false
 	switch n := g.IntN(4000); {
 	case n < 1:
 		return step{restart: true}

@@ -61,7 +61,8 @@ func run() error {
 	} else {
 		err = generateAll(ctx, manto, totals)
 	}
-	fmt.Printf("%d schemas, %d statements (%d refused, %d with rows, %d more dropped as Cassandra failed), %d restarts, %s: %d differences\n",
+	fmt.Printf("%d schemas, %d statements (%d refused, %d with rows, %d more dropped as Cassandra failed), "+
+		"%d restarts, %s: %d differences\n",
 		totals.schemas.Load(), totals.statements.Load(), totals.refused.Load(), totals.withRows.Load(), totals.dropped.Load(),
 		manto.restarts, time.Since(began).Round(time.Second), totals.differences.Load())
 	if err == nil && totals.differences.Load() > 0 {

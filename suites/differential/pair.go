@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -112,7 +113,7 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 		return verdict{}, p.node.restart(ctx)
 	}
 	want, err := p.askCassandra(ctx, s)
-	dropped := want.refusal != nil && (want.refusal.Code == cqlerr.Server || want.refusal.Code == readFailure || want.refusal.Code == writeFailure)
+	dropped := want.refusal != nil && slices.Contains([]cqlerr.Code{cqlerr.Server, readFailure, writeFailure}, want.refusal.Code)
 	if want.refusal != nil && (want.refusal.Code == cqlerr.WriteTimeout || want.refusal.Code == cqlerr.ReadTimeout) {
 		return verdict{dropped: true, outcomeUnknown: !s.isRead()}, nil
 	} else if err != nil || dropped && !s.isRead() {

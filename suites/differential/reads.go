@@ -135,7 +135,8 @@ func (g *generator) arithmetic(table *schema.Table, column *schema.Column) strin
 	case 0:
 		return fmt.Sprintf(pick(g, "- %s", "abs(%s)", "round(%s)"), name)
 	case 1, 2:
-		return g.cast(column, pick(g, cqltype.Tinyint, cqltype.Int, cqltype.Bigint, cqltype.Varint, cqltype.Float, cqltype.Double, cqltype.Decimal))
+		return g.cast(column, pick(g,
+			cqltype.Tinyint, cqltype.Int, cqltype.Bigint, cqltype.Varint, cqltype.Float, cqltype.Double, cqltype.Decimal))
 	case 3:
 		return name + operator + pick(g, "2", "-3", "0", "1.5", "(bigint) 7")
 	}
@@ -155,13 +156,15 @@ func (g *generator) cast(column *schema.Column, to *cqltype.Type) string {
 
 // scalarCalls holds formats for calls on a value of each kind.
 var scalarCalls = map[cqltype.Kind][]string{
-	cqltype.KindText:      {"%s + 'x'", "mask_inner(%s, 1, 0)", "mask_outer(%s, 0, 1, '#')", "mask_replace(%s, 'z')"},
-	cqltype.KindASCII:     {"%s + 'é'", "mask_inner(%s, 0, 1)"},
-	cqltype.KindBlob:      {"blob_as_int(%s)", "blob_as_text(%s)", "blobAsVarint(%s)"},
-	cqltype.KindTimestamp: {"to_date(%s)", "%s + 1mo", "%s - 2h", "floor(%s, 1h)", "floor(%s, 1mo)", "min_timeuuid(%s)", "max_timeuuid(%s)"},
-	cqltype.KindDate:      {"to_timestamp(%s)", "%s - 1y", "%s + 1h", "floor(%s, 7d)", "to_unix_timestamp(%s)"},
-	cqltype.KindTime:      {"floor(%s, 15m)", "floor(%s, 1d)"},
-	cqltype.KindTimeUUID:  {"to_date(%s)", "toTimestamp(%s)", "to_unix_timestamp(%s)", "floor(%s, 1d)", "cast(%s AS date)"},
+	cqltype.KindText:  {"%s + 'x'", "mask_inner(%s, 1, 0)", "mask_outer(%s, 0, 1, '#')", "mask_replace(%s, 'z')"},
+	cqltype.KindASCII: {"%s + 'é'", "mask_inner(%s, 0, 1)"},
+	cqltype.KindBlob:  {"blob_as_int(%s)", "blob_as_text(%s)", "blobAsVarint(%s)"},
+	cqltype.KindTimestamp: {
+		"to_date(%s)", "%s + 1mo", "%s - 2h", "floor(%s, 1h)", "floor(%s, 1mo)", "min_timeuuid(%s)", "max_timeuuid(%s)",
+	},
+	cqltype.KindDate:     {"to_timestamp(%s)", "%s - 1y", "%s + 1h", "floor(%s, 7d)", "to_unix_timestamp(%s)"},
+	cqltype.KindTime:     {"floor(%s, 15m)", "floor(%s, 1d)"},
+	cqltype.KindTimeUUID: {"to_date(%s)", "toTimestamp(%s)", "to_unix_timestamp(%s)", "floor(%s, 1d)", "cast(%s AS date)"},
 }
 
 func (g *generator) scalarFunction(t *cqltype.Type, name string) string {

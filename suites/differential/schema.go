@@ -161,7 +161,9 @@ func (g *generator) inventView() {
 	var columns []*schema.Column
 	for i, column := range key {
 		kind := schema.ColumnKind(min(i, 1))
-		columns = append(columns, &schema.Column{ID: column.ID, Name: column.Name, Type: column.Type, Kind: kind, Descending: i > 0 && g.oneIn(3)})
+		columns = append(columns, &schema.Column{
+			ID: column.ID, Name: column.Name, Type: column.Type, Kind: kind, Descending: i > 0 && g.oneIn(3),
+		})
 	}
 	columns = append(columns, slices.DeleteFunc(slices.Clone(g.cells()), func(c *schema.Column) bool { return slices.Contains(key, c) })...)
 	g.view = (&schema.Table{Name: "mv"}).WithColumns(columns)

@@ -59,7 +59,8 @@ func formatScript(steps []step) string {
 func parseScript(text string) (steps []step, err error) {
 	for block := range strings.SplitSeq(text, "\n\n") {
 		input, _, _ := strings.Cut(block, "\n----")
-		lines := slices.DeleteFunc(strings.Split(strings.TrimSpace(input), "\n"), func(line string) bool { return strings.HasPrefix(line, "#") })
+		lines := strings.Split(strings.TrimSpace(input), "\n")
+		lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "#") })
 		if len(lines) == 0 {
 			continue
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqltype"
@@ -119,10 +120,10 @@ func (g *generator) termOf(t *cqltype.Type, v value) string {
 	return g.bind(v.encoded)
 }
 
-// refusesOtherConstants is false for a tuple, as whose first field Cassandra reads any constant, for a tinyint, as which it
-// reads a blob, and for a decimal, which would come to be spelled in two ways.
+// refusesOtherConstants is false where a constant of another type would lead to one of Cassandra's faults. It reads any as a
+// tuple's first field and a blob as a tinyint; a decimal would get a second spelling, and a date fall in the Julian calendar.
 func refusesOtherConstants(t *cqltype.Type) bool {
-	return !t.Contains(cqltype.KindTuple) && !t.Contains(cqltype.KindTinyint) && !t.Contains(cqltype.KindDecimal)
+	return !slices.ContainsFunc([]cqltype.Kind{cqltype.KindTuple, cqltype.KindTinyint, cqltype.KindDecimal, cqltype.KindDate}, t.Contains)
 }
 
 func (g *generator) bind(encoded []byte) string {

@@ -34,7 +34,8 @@ func (g *generator) batch() string {
 		g.rows = []([]value){pick(g, all...)}
 		defer func() { g.rows = all }()
 	}
-	return "BEGIN " + kind + "BATCH " + g.repeat(3, "; ", func() string { return g.modification(g.testsRows && g.oneIn(2)) }) + "; APPLY BATCH"
+	body := g.repeat(3, "; ", func() string { return g.modification(g.testsRows && g.oneIn(2)) })
+	return "BEGIN " + kind + "BATCH " + body + "; APPLY BATCH"
 }
 
 // inOdds says how seldom a write uses IN. It does not go with conditions, nor with a view: Cassandra leaves stale rows in
@@ -157,10 +158,11 @@ func (g *generator) nullable(t *cqltype.Type) string {
 func (g *generator) part(column *schema.Column) (string, *cqltype.Type) {
 	switch t, name := column.Type, nameOf(column); t.Kind {
 	case cqltype.KindList:
-		if g.expiring || g.testsRows {
+		if g.expiring || g.testsRows || g.hasPosition {
 			// Manto finds positions by the tablet's clock, not the request's, and Cassandra only in rows that a condition tests.
 			return name, t
 		}
+		g.hasPosition = true
 		return name + "[" + g.integer(cqltype.Int, g.IntN(3)) + "]", t.Elems[0]
 	case cqltype.KindSet, cqltype.KindMap:
 		return name + "[" + g.term(t.Elems[0]) + "]", t.Elems[len(t.Elems)-1]

@@ -67,11 +67,14 @@ func (w *writer) list(opening string, elems []Expr, closing string) {
 }
 
 func (e *Literal) write(w *writer) {
-	if e.Kind == String {
+	switch {
+	case e.Kind != String:
+		w.put(e.Text)
+	case w.parsable:
 		w.put(cqltype.QuoteString(e.Text))
-		return
+	default:
+		w.put("'", e.Text, "'")
 	}
-	w.put(e.Text)
 }
 
 func (e *Marker) write(w *writer) {

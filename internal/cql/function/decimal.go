@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -100,14 +101,12 @@ func limitPrecision(d decimal, err error) (decimal, error) {
 
 // stripZeros drops trailing zeros until the scale is down to a limit.
 func stripZeros(d decimal, leastScale int64) decimal {
-	for int64(d.Scale) > leastScale {
-		quotient, remainder := new(big.Int).QuoRem(d.Unscaled, ten, new(big.Int))
-		if remainder.Sign() != 0 {
-			break
-		}
-		d = decimal{Unscaled: quotient, Scale: d.Scale - 1}
+	text := d.Unscaled.String()
+	zeros := min(int64(len(text)-len(strings.TrimRight(text, "0"))), int64(d.Scale)-leastScale)
+	if zeros <= 0 {
+		return d
 	}
-	return d
+	return decimal{Unscaled: new(big.Int).Quo(d.Unscaled, powerOfTen(zeros)), Scale: d.Scale - int32(zeros)}
 }
 
 func negated(d decimal) decimal {

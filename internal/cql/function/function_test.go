@@ -71,7 +71,11 @@ func TestFloatCurvesAreCorrectlyRounded(t *testing.T) {
 	exactly := apd.BaseContext.WithPrecision(40)
 	rapid.Check(t, func(t *rapid.T) {
 		x := float64(rapid.IntRange(1, 700<<10).Draw(t, "x")) / 1024
-		for _, c := range []curve{{floats: exp, decimals: (*apd.Context).Exp}, {floats: log, decimals: (*apd.Context).Ln}, {floats: log10, decimals: (*apd.Context).Log10}} {
+		for _, c := range []curve{
+			{floats: exp, decimals: (*apd.Context).Exp},
+			{floats: log, decimals: (*apd.Context).Ln},
+			{floats: log10, decimals: (*apd.Context).Log10},
+		} {
 			var argument, result apd.Decimal
 			_, _ = argument.SetFloat64(x)
 			_, _ = c.decimals(exactly, &result, &argument)

@@ -261,7 +261,8 @@ func answerConditional(outcome row.Outcome, statements []*Statement, withKey boo
 func showCurrentRows(rows row.Page, statements []*Statement, columns []*schema.Column, out *statement.Result) error {
 	table := statements[0].table
 	for _, column := range columns {
-		out.Columns = append(out.Columns, statement.Column{Keyspace: table.Keyspace, Table: table.Name, Name: column.Name, Type: column.Type})
+		out.Columns = append(out.Columns,
+			statement.Column{Keyspace: table.Keyspace, Table: table.Name, Name: column.Name, Type: column.Type})
 	}
 	return rows.Visit(table, func(current *row.Row) bool {
 		value := func(column *schema.Column) []byte {

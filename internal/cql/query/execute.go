@@ -289,7 +289,8 @@ func (e *execution) emit(position []byte) bool {
 	if e.plan.ordering.keys != nil {
 		return e.fail(e.sorter.add(e))
 	}
-	out, err := e.out, error(nil)
+	var err error
+	out := e.out
 	if out.Cells, err = e.plan.output.appendRow(out.Cells, e); err != nil {
 		return e.fail(err)
 	}

@@ -132,7 +132,9 @@ func TestTupleIntervalsCompareValuesWhateverTheClusteringOrder(t *testing.T) {
 			text += fmt.Sprintf(" AND (%s) %s%s (%s)", strings.Join([]string{"c1", "d2", "c3"}[:len(limit)], ","),
 				operator, map[bool]string{true: "="}[inclusive], strings.ReplaceAll(strings.Trim(fmt.Sprint(limit), "[]"), " ", ","))
 			kept = slices.DeleteFunc(slices.Clone(kept), func(values [][]byte) bool {
-				order := slices.CompareFunc(values[1:1+len(limit)], limit, func(value []byte, n int) int { return int(cqltype.DecodeInt(value)) - n })
+				order := slices.CompareFunc(values[1:1+len(limit)], limit, func(value []byte, n int) int {
+					return int(cqltype.DecodeInt(value)) - n
+				})
 				return order == 0 && !inclusive || order != 0 && (order > 0) != (operator == ">")
 			})
 		}
@@ -183,7 +185,8 @@ func TestMasksFollowPermissions(t *testing.T) {
 		{schema.SelectMasked, "SELECT JSON v FROM t WHERE v = 7 ALLOW FILTERING", `'{"v": 0}'`},
 		{schema.Select, "SELECT p FROM t WHERE v = 7 ALLOW FILTERING", ""},
 	} {
-		rows, err := d.run(test.text, statement.Request{Allowed: func(access schema.Access) bool { return access.Permission == test.granted }})
+		allowed := func(access schema.Access) bool { return access.Permission == test.granted }
+		rows, err := d.run(test.text, statement.Request{Allowed: allowed})
 		if strings.Join(rows, "") != test.shows || cqlerr.Is(err, cqlerr.Unauthorized) != (test.shows == "") {
 			t.Errorf("with %s, %s gave %v, %v", test.granted, test.text, rows, err)
 		}
@@ -195,12 +198,15 @@ func TestAGlobalIndexServesItsColumn(t *testing.T) {
 	base := d.keyspace.Tables["t"]
 	index := (&schema.Table{ID: 2, Keyspace: "ks", Name: "by_v", View: &schema.View{Base: base.ID, GlobalIndex: true}}).WithColumns(
 		[]*schema.Column{
-			{Name: "v", Type: cqltype.Int}, {Name: "p", Type: cqltype.Int, Kind: schema.Clustering}, {Name: "a", Type: cqltype.Int, Kind: schema.Regular},
+			{Name: "v", Type: cqltype.Int},
+			{Name: "p", Type: cqltype.Int, Kind: schema.Clustering},
+			{Name: "a", Type: cqltype.Int, Kind: schema.Regular},
 		})
 	d.keyspace = d.keyspace.WithTable("by_v", index)
 	d.add(1, 2, 3)
 	d.add(4, 5, 6)
-	if rows, err := d.run("SELECT * FROM t WHERE v = 6", statement.Request{}); err != nil || !slices.Equal(rows, []string{"4 5 6"}) || d.lastRead != index {
+	rows, err := d.run("SELECT * FROM t WHERE v = 6", statement.Request{})
+	if err != nil || !slices.Equal(rows, []string{"4 5 6"}) || d.lastRead != index {
 		t.Errorf("got %v, %v from %s", rows, err, d.lastRead)
 	}
 	if _, err := d.run("SELECT * FROM t WHERE v > 1", statement.Request{}); err == nil {
@@ -211,7 +217,8 @@ func TestAGlobalIndexServesItsColumn(t *testing.T) {
 func TestTableAggregatesDescribesOnlyPlainFolds(t *testing.T) {
 	d := cube()
 	for text, want := range map[string]int{
-		"SELECT count(*), max(v) FROM t": 2, "SELECT count(*) FROM t WHERE p = 1": 0, "SELECT max(v + 1) FROM t": 0, "SELECT p, count(*) FROM t": 0,
+		"SELECT count(*), max(v) FROM t": 2, "SELECT count(*) FROM t WHERE p = 1": 0,
+		"SELECT max(v + 1) FROM t": 0, "SELECT p, count(*) FROM t": 0,
 	} {
 		plan, err := d.plan(text, d)
 		if err != nil {
@@ -246,9 +253,6 @@ func FuzzSelect(f *testing.F) {
 	f.Add("JSON max(v) + 1, (map<int, int>) {1: v}[1..] FROM t WHERE p IN (1, 2) GROUP BY p, c1 ORDER BY c1 DESC LIMIT 3")
 	d := cube()
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.ContainsAny(text, "?:") && !strings.Contains(text, ": ") || strings.Contains(text, "?") {
-			return
-		}
 		req := statement.Request{Values: make([][]byte, len(text))}
 		if _, err := d.run("SELECT "+text, req); err != nil && cqlerr.From(err).Code == cqlerr.Server {
 			t.Fatal(err)

@@ -191,7 +191,8 @@ func (c *compiler) compileArgs(f *function.Function, parts []*selectable) (args 
 	args = make([]*selector, len(parts))
 	for i, part := range parts {
 		if part.isTerm() {
-			args[i], err = c.compileTerm(part, f.Params[i], cqlerr.Invalidf("Invalid unset value for argument in call to function %s", f.Name))
+			whenUnset := cqlerr.Invalidf("Invalid unset value for argument in call to function %s", f.Name)
+			args[i], err = c.compileTerm(part, f.Params[i], whenUnset)
 		} else {
 			args[i], err = c.compile(part, f.Params[i])
 		}

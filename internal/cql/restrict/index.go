@@ -120,7 +120,7 @@ func (w *Where) chooseIndex(f *Filter) error {
 				t.index = index
 			}
 		}
-		if t.index != nil && (best == nil || isInequality(best.op) && !isInequality(t.op) || best.columns[0].IsKey() && !isInequality(t.op)) {
+		if t.index != nil && (best == nil || !isInequality(t.op) && (isInequality(best.op) || best.columns[0].IsKey())) {
 			best = t
 		}
 	}

@@ -62,7 +62,8 @@ func multiply(set restrictions, columns []*schema.Column, req *statement.Request
 		choices := slices.SortedStableFunc(slices.Chunk(values, len(r.columns)), compare)
 		choices = slices.CompactFunc(choices, func(a, b [][]byte) bool { return compare(a, b) == 0 })
 		if count := len(rows) * len(choices); count > MaxCombinations {
-			return nil, cqlerr.Invalidf("The IN restrictions name %d keys, and the limit is %d. Split the statement", count, MaxCombinations)
+			return nil, cqlerr.Invalidf("The IN restrictions name %d keys, and the limit is %d. Split the statement",
+				count, MaxCombinations)
 		}
 		longer := make([][][]byte, 0, len(rows)*len(choices))
 		for _, prefix := range rows {
@@ -202,7 +203,8 @@ func (w *Where) weedByToken(keys [][]byte, req *statement.Request) ([][]byte, er
 	limits, err := w.evalToken(req)
 	return slices.DeleteFunc(keys, func(key []byte) bool {
 		t := token.Of(key)
-		above, below := t > limits.low || t == limits.low && !limits.lowExcluded, t < limits.high || t == limits.high && !limits.highExcluded
+		above := t > limits.low || t == limits.low && !limits.lowExcluded
+		below := t < limits.high || t == limits.high && !limits.highExcluded
 		if limits.low > limits.high {
 			return !above && !below
 		}

@@ -29,6 +29,7 @@ func (w *Where) check() error {
 	w.usesIndex = w.usesIndex || w.keyRange && slices.ContainsFunc(w.clustering, w.isIndexed)
 	if w.usesIndex || w.clusteringNeedsFilter() {
 		w.unsought = append(w.unsought, w.clustering)
+		w.filtered = w.clusteringToFilter(w.isIndexed)
 	}
 	if len(w.cells) > 0 {
 		if err := w.checkCells(indexed); err != nil {
@@ -129,7 +130,7 @@ func (w *Where) checkCells(indexed bool) error {
 		if err := w.checkNearest(w.options.Nearest.Column); err != nil {
 			return err
 		}
-	} else if slices.ContainsFunc(w.cells.columns(), func(c *schema.Column) bool { return c.Type.Kind == cqltype.KindVector && w.hasIndex(c) }) {
+	} else if slices.ContainsFunc(w.cells.columns(), w.isIndexedVector) {
 		return cqlerr.Invalidf("Vector indexes only support ANN queries")
 	}
 	if !indexed && !w.mayFilter() {
@@ -137,6 +138,10 @@ func (w *Where) checkCells(indexed bool) error {
 	}
 	w.usesIndex = w.usesIndex || indexed
 	return nil
+}
+
+func (w *Where) isIndexedVector(column *schema.Column) bool {
+	return column.Type.Kind == cqltype.KindVector && w.hasIndex(column)
 }
 
 func (w *Where) checkNearest(column *schema.Column) error {

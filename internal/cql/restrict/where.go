@@ -171,10 +171,7 @@ func (w *Where) divide() {
 		return
 	}
 	if w.keyRange {
-		w.filtered = slices.Clone(w.partition)
-	}
-	if w.usesIndex || w.clusteringNeedsFilter() {
-		w.filtered = append(w.filtered, w.clusteringToFilter(w.isIndexed)...)
+		w.filtered = slices.Concat(w.partition, w.filtered)
 	}
 	w.filtered = append(w.filtered, w.cells...)
 }
