@@ -1,7 +1,7 @@
 package format
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/hamba/avro/v2"
-	"github.com/hamba/avro/v2/ocf"
 
 	"github.com/mantodb/manto/internal/cqltype"
 )
@@ -21,11 +20,13 @@ import (
 const (
 	// confluentHeader is a zero byte and the id of the writer's schema.
 	confluentHeader = 5
-	// maxAvroItems bounds what a few bytes can claim to hold.
+	// These bound what the few bytes of one message can claim to hold: values, their nesting, and bytes once decompressed.
 	maxAvroItems = 1 << 20
+	maxAvroDepth = 100
+	maxAvroBytes = 16 << 20
 )
 
-var avroLimits = avro.Config{MaxByteSliceSize: 16 << 20, MaxSliceAllocSize: maxAvroItems}.Freeze()
+var avroLimits = avro.Config{MaxByteSliceSize: maxAvroBytes, MaxSliceAllocSize: maxAvroItems}.Freeze()
 
 func (d *Decoder) decodeConfluent(rows [][][]byte, message []byte) ([][][]byte, error) {
 	if len(message) < confluentHeader || message[0] != 0 {
@@ -35,29 +36,27 @@ func (d *Decoder) decodeConfluent(rows [][][]byte, message []byte) ([][][]byte, 
 	if err != nil {
 		return nil, err
 	}
-	var datum any
-	reader := avro.NewReader(nil, 0, avro.WithReaderConfig(avroLimits)).Reset(message[confluentHeader:])
-	if reader.ReadVal(written, &datum); reader.Error != nil {
-		return nil, fmt.Errorf("the message does not match its Avro schema: %w", reader.Error)
-	}
-	return d.appendDatum(rows, written, datum)
+	return d.decodeData(rows, written, message[confluentHeader:], 1, &survey{left: maxAvroItems})
 }
 
-// decodeContainer reads a message that is a whole Avro file, with its schema in front.
-func (d *Decoder) decodeContainer(rows [][][]byte, message []byte) ([][][]byte, error) {
-	file, err := ocf.NewDecoder(bytes.NewReader(message), ocf.WithDecoderConfig(avroLimits), ocf.WithDecoderSchemaCache(&avro.SchemaCache{}))
-	for count := 0; err == nil && file.HasNext(); count++ {
+func readerOf(data []byte) *avro.Reader {
+	return avro.NewReader(nil, 0, avro.WithReaderConfig(avroLimits)).Reset(data)
+}
+
+// decodeData reads count values, each of them a row.
+func (d *Decoder) decodeData(rows [][][]byte, written avro.Schema, data []byte, count int64, s *survey) (_ [][][]byte, err error) {
+	s.Reader = readerOf(data)
+	for reader := readerOf(data); count > 0 && err == nil; count-- {
 		var datum any
-		if count > maxAvroItems {
-			return nil, fmt.Errorf("the message has more than %d rows", maxAvroItems)
-		} else if err = file.Decode(&datum); err == nil {
-			rows, err = d.appendDatum(rows, file.Schema(), datum)
+		if s.pass(written, 0); s.Error == nil {
+			reader.ReadVal(written, &datum)
 		}
+		if err := cmp.Or(s.Error, reader.Error); err != nil {
+			return nil, fmt.Errorf("the message does not match its Avro schema: %w", err)
+		}
+		rows, err = d.appendDatum(rows, written, datum)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return rows, file.Error()
+	return rows, err
 }
 
 // appendDatum goes by way of JSON, so that both formats match fields and convert values by the same rules.
