@@ -44,6 +44,8 @@ func (d *Dialect) Plan(ctx context.Context, text string, scope statement.Scope) 
 		return d.database("CREATE", c, scope)
 	case c.Accept("drop", "database"):
 		return d.database("DROP", c, scope)
+	case c.Accept("drop", "table"):
+		return d.dropTable(c, scope)
 	case tokens.Index("engine") >= 0 && c.Accept("create", "table"):
 		return d.createTable(c, scope)
 	case tokens.Index("primary") < 0 && c.Accept("create", "materialized", "view"):
@@ -89,6 +91,7 @@ func (d *Dialect) database(verb string, c *sqltext.Cursor, scope statement.Scope
 	}
 	skipOnCluster(c)
 	c.Accept("engine", "=", "atomic")
+	c.Accept("sync")
 	if err := c.Finish(); err != nil {
 		return nil, err
 	}
@@ -97,6 +100,16 @@ func (d *Dialect) database(verb string, c *sqltext.Cursor, scope statement.Scope
 		return nil, err
 	}
 	return ddl.Plan(tree, scope, d.Catalog)
+}
+
+// dropTable plans the spellings of DROP TABLE that CQL does not have.
+func (d *Dialect) dropTable(c *sqltext.Cursor, scope statement.Scope) (statement.Statement, error) {
+	tree := ast.Drop{Kind: ast.TableObject, IfExists: c.Accept("if", "exists"), Name: nameAt(c)}
+	skipOnCluster(c)
+	if c.Accept("sync"); c.Finish() != nil {
+		return nil, nil //nolint:nilerr // CQL's refusal stands.
+	}
+	return ddl.Plan(fitDrop(tree, scope), scope, d.Catalog)
 }
 
 // skipOnCluster passes over a clause that asks for what always happens.

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mantodb/manto/internal/cql/ast"
@@ -53,6 +54,8 @@ func fit(tree ast.Statement, scope statement.Scope) (_ ast.Statement, err error)
 			fitted.Statements[i], err = fit(fitted.Statements[i], scope)
 		}
 		return &fitted, err
+	case *ast.Drop:
+		return fitDrop(*tree, scope), nil
 	case *ast.Update:
 		err = requireRows(tree.Table, scope)
 	case *ast.Delete:
@@ -67,6 +70,15 @@ func fit(tree ast.Statement, scope statement.Scope) (_ ast.Statement, err error)
 		err = requireRows(tree.Name, scope)
 	}
 	return tree, err
+}
+
+// fitDrop lets DROP TABLE remove a view in SQL, as in ClickHouse. Cassandra's own views keep its refusal.
+func fitDrop(drop ast.Drop, scope statement.Scope) *ast.Drop {
+	table := scope.Schema.Table(cmp.Or(drop.Name.Keyspace, scope.Keyspace), drop.Name.Name)
+	if drop.Kind == ast.TableObject && table != nil && table.View != nil && table.View.Query != nil {
+		drop.Kind = ast.ViewObject
+	}
+	return &drop
 }
 
 func requireRows(name ast.Name, scope statement.Scope) error {

@@ -64,29 +64,40 @@ func (d *Dialect) createTable(c *sqltext.Cursor, scope statement.Scope) (_ state
 
 func (t *definition) readColumns(list sqltext.Tokens) error {
 	for _, item := range splitOutsideAngles(list) {
-		c := item.Cursor()
-		column := declaration{name: c.Identifier()}
-		written := c.Until("codec", "comment", "default", "materialized", "alias", "ephemeral", "ttl", "primary")
-		if c.Accept("comment") {
-			c.Next()
+		if item.At(0).Is("index") && item.Index("type") > 2 {
+			continue // an index that skips granules changes no result
 		}
-		if c.Accept("codec") {
-			c.Group()
-		}
-		if len(c.Rest) > 0 {
-			return unsupported("Column %s: %s is not supported with ENGINE. Compute values in the view that feeds the table, "+
-				"and give the key with ORDER BY", column.name, strings.ToUpper(c.Peek().Text))
-		}
-		var err error
-		if column.cqlType, err = translateType(written, &column.field); err != nil {
+		column, err := readColumn(item.Cursor())
+		if err != nil {
 			return err
 		}
-		column.field.Declared = strings.TrimSpace(written.String())
-		if t.columns = append(t.columns, column); c.Finish() != nil {
-			return c.Finish()
-		}
+		t.columns = append(t.columns, column)
 	}
 	return nil
+}
+
+func readColumn(c *sqltext.Cursor) (column declaration, err error) {
+	column.name = c.Identifier()
+	written := c.Until("null", "not", "codec", "comment", "default", "materialized", "alias", "ephemeral", "ttl", "primary")
+	if column.cqlType, err = translateType(written, &column.field); err != nil {
+		return column, err
+	}
+	column.field.Declared = strings.TrimSpace(written.String())
+	for len(c.Rest) > 0 {
+		switch {
+		case c.Accept("not", "null"):
+		case c.Accept("null"):
+			if column.field.NotNull {
+				column.field.NotNull, column.field.Declared = false, "Nullable("+column.field.Declared+")"
+			}
+		case c.AcceptAny("comment", "codec"):
+			c.Next()
+		default:
+			return column, unsupported("Column %s: %s is not supported with ENGINE. Compute values in the view that feeds the table, "+
+				"and give the key with ORDER BY", column.name, strings.ToUpper(c.Peek().Text))
+		}
+	}
+	return column, c.Finish()
 }
 
 // splitOutsideAngles splits at commas, but not at those in a CQL type such as map<text, int>.

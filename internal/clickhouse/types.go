@@ -15,7 +15,8 @@ import (
 var scalars = map[string]string{
 	"Int8": "tinyint", "Int16": "smallint", "Int32": "int", "Int64": "bigint",
 	"UInt8": "smallint", "UInt16": "int", "UInt32": "bigint", "UInt64": "varint",
-	"Float32": "float", "Float64": "double", "Decimal": "decimal", "Bool": "boolean",
+	"Float32": "float", "Float64": "double", "Bool": "boolean",
+	"Decimal": "decimal", "Decimal32": "decimal", "Decimal64": "decimal", "Decimal128": "decimal",
 	"String": "text", "FixedString": "text", "Enum": "text", "Enum8": "text", "Enum16": "text",
 	"Date": "date", "Date32": "date", "DateTime": "timestamp", "DateTime64": "timestamp",
 	"UUID": "uuid", "IPv4": "inet", "IPv6": "inet",

@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,12 +38,17 @@ func (d *Dialect) createView(ctx context.Context, c *sqltext.Cursor, scope state
 	}
 	c.Accept("populate")
 	c.Expect("as")
-	q := readSelect(joinHeaders(c.Until()), names)
+	q := readSelect(withoutCombinators(joinHeaders(c.Until())), names)
 	if err := c.Finish(); err != nil {
 		return nil, err
 	}
 	if q.base != nil {
-		if err := q.suit(target); err != nil {
+		if err := q.suit(name.Name, target); err != nil {
+			return nil, err
+		}
+	}
+	if target != nil && target.HasEngine(schema.Kafka) {
+		if err := d.Kafka.CheckTarget(target, q.names()); err != nil {
 			return nil, err
 		}
 	}
@@ -75,6 +81,20 @@ func joinHeaders(tokens sqltext.Tokens) (joined sqltext.Tokens) {
 		joined = append(joined, token)
 	}
 	return joined
+}
+
+// withoutCombinators spells countIf and sumIf as the plain aggregates that views keep. Both are 0 where no row qualifies.
+func withoutCombinators(tokens sqltext.Tokens) sqltext.Tokens {
+	for i := 0; i+1 < len(tokens); i++ {
+		call, list := &tokens[i], &tokens[i+1]
+		switch arguments := list.Inner.Split(","); {
+		case call.Is("countif") && len(arguments) == 1:
+			call.Text, list.Inner = "count", sqltext.Tokens{sqltext.Raw(fmt.Sprintf("CASE WHEN %s THEN 1 END", arguments[0]))}
+		case call.Is("sumif") && len(arguments) == 2:
+			call.Text, list.Inner = "sum", sqltext.Tokens{sqltext.Raw(fmt.Sprintf("CASE WHEN %s THEN %s ELSE 0 END", arguments[1], arguments[0]))}
+		}
+	}
+	return tokens
 }
 
 // selection is SELECT items FROM base filters [GROUP BY ...].
@@ -110,6 +130,9 @@ func readSelect(tokens sqltext.Tokens, scope statement.Scope) *selection {
 	}
 	for _, written := range list.Split(",") {
 		q.addItem(written)
+	}
+	if base.HasEngine(schema.MergeTree) && len(list) == 1 && list[0].Is("*") && !q.grouped {
+		q.rebuild("") // without the key that the engine has added
 	}
 	return q
 }
@@ -147,8 +170,15 @@ func calls(tokens sqltext.Tokens, functions ...string) bool {
 
 func (q *selection) String() string { return strings.TrimSpace(q.tokens.String()) }
 
-// suit fits the SELECT to its target, which is nil for a view that holds its own rows.
-func (q *selection) suit(target *schema.Table) error {
+func (q *selection) names() (names []string) {
+	for _, result := range q.items {
+		names = append(names, result.name)
+	}
+	return names
+}
+
+// suit fits a view's SELECT to its target, which is nil for a view that holds its own rows.
+func (q *selection) suit(view string, target *schema.Table) error {
 	for _, result := range q.items {
 		inKey := q.grouped && !result.aggregates || target != nil && slices.Contains(schema.ColumnNames(target.PartitionKey()), result.name)
 		if inKey && result.volatile {
@@ -161,8 +191,8 @@ func (q *selection) suit(target *schema.Table) error {
 	case target == nil:
 	case target.HasEngine(schema.SummingMergeTree):
 		q.sumInto(target)
-	case target.HasEngine(schema.MergeTree) && !slices.ContainsFunc(q.items, func(i item) bool { return i.name == schema.RowID }):
-		return q.identifyRows()
+	case target.HasEngine(schema.MergeTree) && !slices.Contains(q.names(), schema.RowID):
+		return q.identifyRows(view)
 	}
 	return nil
 }
@@ -184,8 +214,8 @@ func (q *selection) sumInto(target *schema.Table) {
 }
 
 // identifyRows selects a MergeTree's key: a digest of the group, or of the base row's key. Rows of messages get theirs
-// from the pipeline, which alone knows where each came from.
-func (q *selection) identifyRows() error {
+// from the pipeline, which alone knows where each came from. The view's name keeps its rows apart from another view's.
+func (q *selection) identifyRows(view string) error {
 	var parts []string
 	grouping := ""
 	switch {
@@ -204,7 +234,7 @@ func (q *selection) identifyRows() error {
 			parts = append(parts, sqltext.QuoteName(column.Name))
 		}
 	}
-	identity := strings.Join(append([]string{sqltext.QuoteString(q.base.String())}, parts...), ", ")
+	identity := strings.Join(append([]string{sqltext.QuoteString(q.base.String() + " " + view)}, parts...), ", ")
 	q.items = append(q.items, item{expression: "CAST(md5(CAST(to_json(row(" + identity + ")) AS text)) AS uuid)", name: schema.RowID})
 	q.rebuild(grouping)
 	return nil

@@ -121,9 +121,10 @@ func (p *Program) isolate(ctx context.Context, rows [][][]byte, first int, rejec
 }
 
 // isDataError tells a failure that the same rows would meet again from one of the worker.
+// DuckDB calls some bad values "not implemented" (0A), such as the name of a time zone that it does not know.
 func isDataError(err error) bool {
 	state := cqlerr.From(err).State()
-	return strings.HasPrefix(state, "22") || strings.HasPrefix(state, "42")
+	return strings.HasPrefix(state, "22") || strings.HasPrefix(state, "42") || strings.HasPrefix(state, "0A")
 }
 
 func (p *Program) run(ctx context.Context, inputs [][][]byte) (results []Result, err error) {

@@ -1,0 +1,30 @@
+package kafka_test
+
+import "testing"
+
+func TestViewsOverAMergeTree(t *testing.T) {
+	f := newFixture(t, "out")
+	f.sql(`CREATE TABLE ks.moves (payer String NOT NULL, payee String NULL, amount Int64 CODEC(ZSTD) COMMENT 'cents', zone String,
+			fee Decimal64(2), INDEX by_payee payee TYPE bloom_filter GRANULARITY 1) ENGINE = MergeTree ORDER BY payer;
+		INSERT INTO ks.moves (payer, payee, amount, zone) VALUES ('a', 'b', 5, 'UTC'), ('b', 'c', 2, 'Mars/Base');
+		CREATE TABLE ks.ledger (account String, amount Int64) ENGINE = MergeTree ORDER BY account;
+		CREATE MATERIALIZED VIEW ks.debit TO ks.ledger AS SELECT payer AS account, -amount AS amount FROM ks.moves;
+		CREATE MATERIALIZED VIEW ks.credit TO ks.ledger AS SELECT payee AS account, amount FROM ks.moves;
+		CREATE TABLE ks.latest AS ks.moves ENGINE = ReplacingMergeTree ORDER BY payer;
+		CREATE MATERIALIZED VIEW ks.everything TO ks.latest AS SELECT * FROM ks.moves WHERE amount > 2;
+		CREATE MATERIALIZED VIEW ks.large AS SELECT payer, countIf(amount > 2) AS n, sumIf(amount, amount > 2) AS total FROM ks.moves GROUP BY payer;
+		CREATE MATERIALIZED VIEW ks.zones AS SELECT payer, max(TIMESTAMP '2026-01-01' AT TIME ZONE zone) AS began FROM ks.moves GROUP BY payer`)
+	f.await("SELECT account, sum(amount) FROM ks.ledger GROUP BY account ORDER BY account", "a,-5; b,3; c,2")
+	f.await("SELECT payer, payee FROM ks.latest", "a,b")
+	f.await("SELECT payer, n, total FROM ks.large ORDER BY payer", "a,1,5; b,0,0")
+	f.await("SELECT payer FROM ks.zones", "a") // the row with no real zone holds nothing up
+
+	f.sql(`DROP TABLE ks.everything; DROP TABLE IF EXISTS ks.latest ON CLUSTER main SYNC;
+		CREATE TABLE ks.avro (payer String) ` + f.engine("out", "Avro") + `;
+		CREATE TABLE ks.two (payer String) ` + f.engine("out,other", "CSV") + `;
+		CREATE TABLE ks.one (payer String) ` + f.engine("out", "CSV"))
+	f.refuses("SELECT * FROM ks.latest", "latest")
+	f.refuses("CREATE MATERIALIZED VIEW ks.v TO ks.avro AS SELECT payer FROM ks.moves", "not as Avro")
+	f.refuses("CREATE MATERIALIZED VIEW ks.v TO ks.two AS SELECT payer FROM ks.moves", "more than one topic")
+	f.refuses("CREATE MATERIALIZED VIEW ks.v TO ks.one AS SELECT payer, zone AS _topic FROM ks.moves", "only _key")
+}
