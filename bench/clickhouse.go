@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -89,7 +90,8 @@ func (b *bench) measureLiveColumns(file string) (t liveTimes) {
 	node := b.start(manto, "127.0.32.1", "", bothCores)
 	defer node.discard()
 	b.cql(node, load.Schema(1)...)
-	b.timed("manto", "import", file, "--table", "bench.trips", "--host", node.ip)
+	elapsed := b.timed("manto", "import", file, "--table", "bench.trips", "--host", node.ip)
+	log.Printf("Manto imported %d trips in %s", b.scaled(analysedTrips), elapsed)
 	sql := b.mantoSQL(node)
 	defer sql.close()
 	sql.run("CACHE TABLE bench.trips")
@@ -102,8 +104,7 @@ func (b *bench) measureLiveColumns(file string) (t liveTimes) {
 	totals := func() answer {
 		return sql.run("SELECT from_station_id, trips, seconds FROM bench.totals ORDER BY from_station_id")
 	}
-	totals() // waits for the backfill
-	b.awaitIdle(node)
+	b.awaitIdle(node) // for the backfill
 	t.totals = b.underUpdates(node, totals)
 	return t
 }
@@ -132,7 +133,7 @@ func (b *bench) underUpdates(node *server, query func() answer) answer {
 
 // awaitIdle lets compactions end, as OPTIMIZE does for ClickHouse.
 func (b *bench) awaitIdle(node *server) {
-	for range 60 {
+	for range 300 {
 		before := must(load.CPUTime(node.Process.Pid))
 		if time.Sleep(time.Second); must(load.CPUTime(node.Process.Pid))-before < 100*time.Millisecond {
 			return

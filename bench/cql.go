@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	storedTrips  = 3_000_000
+	storedTrips  = 2_000_000
 	storedEvents = 2_000_000
 	// warmUpShare of each workload's operations run first and do not count.
 	warmUpShare = 4
@@ -26,7 +26,7 @@ type step struct {
 
 var oneNodeSteps = []step{
 	{work: "Write a trip", workload: "write", operations: storedTrips, target: 4},
-	{work: "Read a trip by key", workload: "read", operations: 600_000, rows: storedTrips, target: 6},
+	{work: "Read a trip by key", workload: "read", operations: 400_000, rows: storedTrips, target: 6},
 	{work: "Write a trip through the Go driver", workload: "write", operations: 200_000, throughDriver: true},
 	{work: "Read a trip through the Go driver", workload: "read", operations: 200_000, rows: storedTrips, throughDriver: true},
 }
@@ -93,7 +93,7 @@ func (b *bench) measureOneNode(p product, peer *oneNode) *oneNode {
 	node = b.start(p, ip, "", serverCore)
 	m.steps = append(m.steps, b.runSteps(oneNodeSteps[1:], node)...)
 	m.readP99 = b.p99(node, "read", peer.steps[1].PerSecond/2, 10*time.Second)
-	m.writeP99 = b.p99(node, "write", peer.steps[0].PerSecond/2, 30*time.Second)
+	m.writeP99 = b.p99(node, "write", peer.steps[0].PerSecond/2, 20*time.Second)
 	m.memory = float64(must(load.ResidentBytes(node.Process.Pid))) / 1e6
 	m.steps = append(m.steps, b.runSteps(laterSteps, node)...)
 	node.discard()

@@ -13,7 +13,7 @@ import (
 	"github.com/mantodb/manto/internal/trips"
 )
 
-const importedTrips = 1_000_000
+const importedTrips = 600_000
 
 var tripColumns = strings.Join(strings.Fields(trips.Columns), "")
 

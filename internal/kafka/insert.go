@@ -17,6 +17,8 @@ import (
 // maxMessageBytes is a little under what a broker takes by default, so that one large row cannot fail its neighbours.
 const maxMessageBytes = 990_000
 
+var errTooLarge = cqlerr.Invalidf("The row makes a message of more than %d bytes", maxMessageBytes)
+
 func errNotWritable(column *schema.Column) error {
 	return cqlerr.Invalidf("%s cannot be written: of a Kafka table's virtual columns only _key can", column.Name)
 }
@@ -68,9 +70,6 @@ func (i *insert) Execute(ctx context.Context, req *statement.Request, _ *stateme
 	message, err := i.producer.compose(i.queue, i.columns, values)
 	if err != nil {
 		return err
-	}
-	if size := len(message.Key) + len(message.Value); size > maxMessageBytes {
-		return cqlerr.Invalidf("The message has %d bytes, and the limit is %d", size, maxMessageBytes)
 	}
 	return i.producer.insert(ctx, message)
 }

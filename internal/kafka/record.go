@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -74,22 +75,24 @@ func (r *record) isDetached(queue, reader *schema.Table) bool {
 	return slices.Contains(r.Detached, queue.ID) || slices.Contains(r.Detached, reader.ID)
 }
 
-// assignSlot gives a view the lowest slot that no other view of the table has in the same target.
-func (r *record) assignSlot(keyspace *schema.Keyspace, reader *schema.Table) {
-	if _, assigned := r.Slots[reader.ID]; assigned || keyspace == nil {
+// assignSlots gives each new view of a table the lowest slot that no other has in the same target. It goes by age,
+// so that two tables whose views were created in the same order agree.
+func (r *record) assignSlots(keyspace *schema.Keyspace, queue *schema.Table) {
+	if keyspace == nil {
 		return
 	}
 	maps.DeleteFunc(r.Slots, func(id schema.TableID, _ uint32) bool { return keyspace.TableByID(id) == nil })
-	var taken []uint32
-	for id, slot := range r.Slots {
-		if holderOf(keyspace.TableByID(id)) == holderOf(reader) {
-			taken = append(taken, slot)
+	readers := slices.SortedFunc(slices.Values(keyspace.ViewsOf(queue.ID)), byAge)
+	for _, reader := range readers {
+		for slot := uint32(1); r.Slots[reader.ID] == 0; slot++ {
+			if !slices.ContainsFunc(readers, func(other *schema.Table) bool { return r.Slots[other.ID] == slot && holderOf(other) == holderOf(reader) }) {
+				r.Slots[reader.ID] = slot
+			}
 		}
 	}
-	for r.Slots[reader.ID] = 1; slices.Contains(taken, r.Slots[reader.ID]); {
-		r.Slots[reader.ID]++
-	}
 }
+
+func byAge(a, b *schema.Table) int { return cmp.Compare(a.ID, b.ID) }
 
 func holderOf(reader *schema.Table) schema.TableRef {
 	if reader.View.HasTarget() {

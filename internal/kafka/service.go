@@ -94,7 +94,7 @@ func (s *Service) review(ctx context.Context, current *schema.Schema, running *s
 	}
 }
 
-// queuesOf returns the Kafka tables, oldest first.
+// queuesOf returns the Kafka tables.
 func queuesOf(current *schema.Schema) (queues []*schema.Table) {
 	for _, keyspace := range current.Keyspaces {
 		for _, table := range keyspace.Tables {
@@ -103,7 +103,6 @@ func queuesOf(current *schema.Schema) (queues []*schema.Table) {
 			}
 		}
 	}
-	slices.SortFunc(queues, func(a, b *schema.Table) int { return int(a.ID) - int(b.ID) })
 	return queues
 }
 

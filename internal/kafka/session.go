@@ -119,7 +119,7 @@ func (s *session) enroll(ctx context.Context) (*record, error) {
 			return nil, err
 		}
 		if err := s.updateRecord(ctx, s.queue, func(r *record) {
-			r.assignSlot(s.config.Cluster.Schema().Keyspaces[s.queue.Keyspace], s.view)
+			r.assignSlots(s.config.Cluster.Schema().Keyspaces[s.queue.Keyspace], s.queue)
 			for _, t := range s.topics {
 				if r.Topics[t.name] == nil {
 					r.Topics[t.name] = &topicRecord{ID: t.id, Origins: committed[t.name]}

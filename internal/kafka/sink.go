@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -29,12 +30,20 @@ func (s *Service) sendOn(ctx context.Context, program *sqlview.Program, stream t
 	return p.transact(ctx, to, func(reached uint64) (messages []*kgo.Record, err error) {
 		// Kafka forgets the offsets of an idle group, but by then the source has moved past them too.
 		results, err := rows(max(from, reached))
-		for i := 0; i < len(results) && err == nil; i++ {
-			var message *kgo.Record
-			message, err = p.compose(program.Holder, program.Columns, results[i].Values)
-			messages = append(messages, message)
+		if err != nil {
+			return nil, err
 		}
-		return messages, err
+		for _, result := range results {
+			// A row that no broker would take must not hold up the outbox, and in the end its table's writers.
+			if message, err := p.compose(program.Holder, program.Columns, result.Values); errors.Is(err, errTooLarge) {
+				s.config.Logger.Warn("a view has left out a row", "topic", p.settings.Topics[0], "cause", err)
+			} else if err != nil {
+				return nil, err
+			} else {
+				messages = append(messages, message)
+			}
+		}
+		return messages, nil
 	})
 }
 
@@ -61,6 +70,8 @@ func (p *producer) compose(queue *schema.Table, columns []*schema.Column, values
 	if message.Key == nil && declared[0] != nil {
 		message.Key = []byte(queue.Columns[0].Type.Format(declared[0]))
 	}
-	message.Value, err = p.settings.Encode(queue, declared)
+	if message.Value, err = p.settings.Encode(queue, declared); len(message.Key)+len(message.Value) > maxMessageBytes {
+		return nil, errTooLarge
+	}
 	return message, err
 }

@@ -15,7 +15,8 @@ import (
 func (n *Node) openSQL(context.Context) error {
 	n.analytics = analytics.New(analytics.Config{
 		Dir: filepath.Join(n.config.Data, "sql"), MemoryBytes: n.memory.worker, Cluster: n.cluster, Reader: n.system, Logger: n.logger,
-		Macro: clickhouse.Macro, Keyless: func(table *schema.Table) *analytics.Relation { return n.pipelines.Relation(table) },
+		Statements: n.activity.Count,
+		Macro:      clickhouse.Macro, Keyless: func(table *schema.Table) *analytics.Relation { return n.pipelines.Relation(table) },
 	})
 	n.onClose(n.analytics.Close)
 	n.analytics.RegisterTables(n.system)
