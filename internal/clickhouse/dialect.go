@@ -109,7 +109,7 @@ func (d *Dialect) dropTable(c *sqltext.Cursor, scope statement.Scope) (statement
 	if c.Accept("sync"); c.Finish() != nil {
 		return nil, nil //nolint:nilerr // CQL's refusal stands.
 	}
-	return ddl.Plan(fitDrop(tree, scope), scope, d.Catalog)
+	return d.planDrop(tree, scope)
 }
 
 // skipOnCluster passes over a clause that asks for what always happens.

@@ -2,9 +2,12 @@ package clickhouse
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	"github.com/mantodb/manto/internal/cql/ast"
+	"github.com/mantodb/manto/internal/cql/ddl"
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
@@ -18,6 +21,9 @@ func (d *Dialect) Intercept(tree ast.Statement, scope statement.Scope, next engi
 		if table := withEngine(insert.Table, scope); table != nil && table.HasEngine(schema.Kafka) {
 			return d.Kafka.PlanInsert(insert, table, scope)
 		}
+	}
+	if drop, ok := tree.(*ast.Drop); ok {
+		return d.planDrop(*drop, scope)
 	}
 	fitted, err := fit(tree, scope)
 	if err != nil {
@@ -54,8 +60,6 @@ func fit(tree ast.Statement, scope statement.Scope) (_ ast.Statement, err error)
 			fitted.Statements[i], err = fit(fitted.Statements[i], scope)
 		}
 		return &fitted, err
-	case *ast.Drop:
-		return fitDrop(*tree, scope), nil
 	case *ast.Update:
 		err = requireRows(tree.Table, scope)
 	case *ast.Delete:
@@ -72,13 +76,26 @@ func fit(tree ast.Statement, scope statement.Scope) (_ ast.Statement, err error)
 	return tree, err
 }
 
-// fitDrop lets DROP TABLE remove a view in SQL, as in ClickHouse. Cassandra's own views keep its refusal.
-func fitDrop(drop ast.Drop, scope statement.Scope) *ast.Drop {
-	table := scope.Schema.Table(cmp.Or(drop.Name.Keyspace, scope.Keyspace), drop.Name.Name)
-	if drop.Kind == ast.TableObject && table != nil && table.View != nil && table.View.Query != nil {
-		drop.Kind = ast.ViewObject
+// planDrop lets DROP TABLE remove a view in SQL, as in ClickHouse. Cassandra's own views keep its refusal.
+// ClickHouse's users change a view by creating it again, which here counts a table's rows anew, so they are warned.
+func (d *Dialect) planDrop(drop ast.Drop, scope statement.Scope) (statement.Statement, error) {
+	view := scope.Schema.Table(cmp.Or(drop.Name.Keyspace, scope.Keyspace), drop.Name.Name)
+	if drop.Kind != ast.TableObject && drop.Kind != ast.ViewObject || view == nil || view.View == nil || view.View.Query == nil {
+		return ddl.Plan(&drop, scope, d.Catalog)
 	}
-	return &drop
+	drop.Kind = ast.ViewObject
+	planned, err := ddl.Plan(&drop, scope, d.Catalog)
+	query, base := view.View.Query, scope.Schema.BaseOf(view)
+	if err != nil || !query.Grouped || query.Target == nil || base.IsStream() {
+		return planned, err
+	}
+	warning := fmt.Sprintf("%s keeps its totals, and a new view would add all the rows of %s to them again. TRUNCATE it first",
+		scope.Schema.Resolve(*query.Target), base)
+	return &action{*planned.Signature(), func(ctx context.Context, req *statement.Request, out *statement.Result) error {
+		err := planned.Execute(ctx, req, out)
+		out.Warnings = append(out.Warnings, warning)
+		return err
+	}}, nil
 }
 
 func requireRows(name ast.Name, scope statement.Scope) error {

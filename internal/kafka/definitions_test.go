@@ -1,6 +1,12 @@
 package kafka_test
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/mantodb/manto/internal/cql/client"
+)
 
 func TestViewsOverAMergeTree(t *testing.T) {
 	f := newFixture(t, "out")
@@ -27,4 +33,23 @@ func TestViewsOverAMergeTree(t *testing.T) {
 	f.refuses("CREATE MATERIALIZED VIEW ks.v TO ks.avro AS SELECT payer FROM ks.moves", "not as Avro")
 	f.refuses("CREATE MATERIALIZED VIEW ks.v TO ks.two AS SELECT payer FROM ks.moves", "more than one topic")
 	f.refuses("CREATE MATERIALIZED VIEW ks.v TO ks.one AS SELECT payer, zone AS _topic FROM ks.moves", "only _key")
+}
+
+func TestReplacingAViewThatKeepsTotals(t *testing.T) {
+	f := newFixture(t, "unused")
+	const view = "CREATE MATERIALIZED VIEW ks.summing TO ks.total AS SELECT 1 AS k, n FROM ks.numbers"
+	f.sql(`CREATE TABLE ks.numbers (n int PRIMARY KEY); INSERT INTO ks.numbers (n) VALUES (7);
+		CREATE TABLE ks.total (k Int8, n Int64) ENGINE = SummingMergeTree ORDER BY k;` + view)
+	f.await("SELECT n FROM ks.total", "7")
+
+	conn, err := client.Dial(t.Context(), f.node.CQLAddress(), client.Options{})
+	f.must(err)
+	defer conn.Close()
+	reply, err := conn.Exec(t.Context(), "DROP MATERIALIZED VIEW ks.summing")
+	f.must(err)
+	if !strings.Contains(fmt.Sprint(reply.Warnings), "ks.total keeps its totals") {
+		t.Errorf("the warnings are %q", reply.Warnings)
+	}
+	f.sql("TRUNCATE ks.total;" + view)
+	f.await("SELECT n FROM ks.total", "7")
 }
