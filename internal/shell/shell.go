@@ -4,7 +4,10 @@ package shell
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
 	"github.com/mantodb/manto/internal/remote"
 )
@@ -60,15 +63,25 @@ func (s *Shell) Script(ctx context.Context, script string) error {
 	if rest != "" {
 		statements = append(statements, rest)
 	}
+	offset := 0
 	for _, statement := range statements {
-		if err := s.run(ctx, statement); err != nil {
+		offset += max(0, strings.Index(script[offset:], statement))
+		if err := s.run(ctx, statement); err != nil && len(statements) > 1 {
+			return fmt.Errorf("stopped at the statement on line %d: %w", 1+strings.Count(script[:offset], "\n"), err)
+		} else if err != nil {
 			return err
 		}
+		offset = min(offset+len(statement), len(script))
 	}
 	return nil
 }
 
+var copyStatement = regexp.MustCompile(`(?i)^copy\b`)
+
 func (s *Shell) run(ctx context.Context, statement string) error {
+	if copyStatement.MatchString(statement) {
+		return errors.New("this shell has no COPY; use `manto import` and `manto export`, or psql's \\copy")
+	}
 	out := newPrinter(s.options.Format, s.options.Out)
 	err := s.language.run(ctx, statement, out)
 	return errors.Join(err, out.end(err == nil))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,8 @@ import (
 
 const help = `End a statement with a semicolon; it may span lines. Tab completes, the arrows and Ctrl-R search the history.
 Ctrl-C drops the line or stops a query. Ctrl-D or "exit" leaves.
-In CQL, "DESCRIBE KEYSPACES;" shows what is there and "CONSISTENCY ONE;" sets the level, which starts as QUORUM.`
+"DESCRIBE TABLES;" shows what is there; psql's backslash commands do not work here.
+In CQL, "DESCRIBE TABLE name;" shows a definition, and "CONSISTENCY ONE;" sets the level, which starts as QUORUM.`
 
 const completionTimeout = 2 * time.Second
 
@@ -49,7 +51,7 @@ func (s *Shell) Interact(ctx context.Context) error {
 			return nil
 		case err != nil:
 			return err
-		case command == "help" || command == `\?`:
+		case command == "help" || strings.HasPrefix(command, `\`):
 			fmt.Fprintln(s.options.Notes, help)
 		default:
 			var statements []string
@@ -57,7 +59,9 @@ func (s *Shell) Interact(ctx context.Context) error {
 				pending += "\n"
 			}
 			for _, statement := range statements {
-				remember(terminal, statement)
+				for _, entry := range historyEntries(statement) {
+					_ = terminal.SaveHistory(entry) // The shell is of use without its history.
+				}
 				s.runInterruptibly(ctx, statement)
 				words.names = nil // the schema may have changed
 			}
@@ -89,11 +93,27 @@ func historyFile() string {
 	return file.Name()
 }
 
-func remember(terminal *readline.Instance, statement string) {
-	if !strings.Contains(strings.ToLower(statement), "password") {
-		// The shell is of use without its history.
-		_ = terminal.SaveHistory(strings.ReplaceAll(strings.TrimSuffix(statement, ";"), "\n", " ") + ";")
+// historyEntries joins a statement's lines, unless a comment would then swallow the rest of it or a string would change.
+func historyEntries(statement string) []string {
+	if strings.Contains(strings.ToLower(statement), "password") {
+		return nil
 	}
+	lines := strings.Split(strings.TrimSuffix(statement, ";"), "\n")
+	if needsItsEnd(lines[len(lines)-1]) {
+		lines = append(lines, "")
+	}
+	if lines[len(lines)-1] += ";"; slices.ContainsFunc(lines, needsItsEnd) {
+		return lines
+	}
+	return []string{strings.Join(lines, " ")}
+}
+
+var closedString = regexp.MustCompile(`'[^']*'`)
+
+// needsItsEnd reports whether a line may end within a comment or a string.
+func needsItsEnd(line string) bool {
+	line = closedString.ReplaceAllString(line, "")
+	return slices.ContainsFunc([]string{"--", "//", "'", "$$"}, func(mark string) bool { return strings.Contains(line, mark) })
 }
 
 var keywords = strings.Fields(`allow alter and apply asc batch begin between cache consistency contains count create delete desc
