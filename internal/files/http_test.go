@@ -78,6 +78,11 @@ func testUpload(f fixture) {
 	form := "--b\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a\"\r\n\r\n" + parquet + "\r\n--b--\r\n"
 	_, answer := f.post("/import?table=ks.up", form, "Content-Type", "multipart/form-data; boundary=b")
 	f.contains(answer, `"rows":1`)
+	twoFiles := strings.Repeat("--b\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a\"\r\n\r\nid\n8\r\n", 2) + "--b--\r\n"
+	status, answer := f.post("/import?table=ks.up", twoFiles, "Content-Type", "multipart/form-data; boundary=b")
+	f.contains(fmt.Sprint(status, answer), "400", "more than one file")
+	f.answers("/import?table=ks.up", "id,n9,1", 400, "--data-binary")
+	f.answers("/import?table=ks.up", "id,n\n", 200, "has no rows")
 	f.expect("SELECT * FROM ks.up ORDER BY id", "id,n\n1,6\n3,\n4,7\n")
 	if left := must(os.ReadDir(filepath.Join(f.node.Dir, "uploads"))); len(left) > 0 {
 		f.Errorf("the uploads left %v", left)

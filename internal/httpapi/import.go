@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"io"
+	"mime/multipart"
 	"net/http"
 	"net/url"
 	"time"
@@ -62,17 +63,32 @@ func checkImport(query url.Values, size int64) error {
 	return nil
 }
 
-// fileOf returns the body, or the first file of a form such as curl -F sends.
+// fileOf returns the body, or the file of a form such as curl -F sends.
 func fileOf(r *http.Request) (io.Reader, error) {
 	form, err := r.MultipartReader()
 	if err != nil {
 		return r.Body, nil //nolint:nilerr // It is not a form.
 	}
+	file, err := nextFile(form)
+	return io.MultiReader(file, formEnd{form}), err
+}
+
+func nextFile(form *multipart.Reader) (*multipart.Part, error) {
 	for {
 		if part, err := form.NextPart(); err != nil || part.FileName() != "" {
 			return part, err
 		}
 	}
+}
+
+// formEnd is what follows a form's file. Reading it fails if there is another, which would otherwise be lost.
+type formEnd struct{ form *multipart.Reader }
+
+func (e formEnd) Read([]byte) (int, error) {
+	if _, err := nextFile(e.form); err != nil {
+		return 0, err
+	}
+	return 0, cqlerr.Invalidf("The form has more than one file, and none was loaded; send them one by one, or in a zip archive")
 }
 
 // pacedBody gives each read its own deadline.

@@ -16,6 +16,9 @@ import (
 // maxDoubleDigits is how many digits a program prints of a double. A number with more needs a decimal.
 const maxDoubleDigits = 17
 
+// exactDoubleDigits is how many digits a double always keeps. A whole number with more is likely to be an identifier.
+const exactDoubleDigits = 15
+
 // guess narrows down the type of a column, value by value.
 type guess struct {
 	// candidates holds the types that every value so far fits, best first. Double stands for all numbers.
@@ -31,8 +34,8 @@ type guess struct {
 	hasOther bool
 
 	// What the numbers have had in them.
-	hasPoint, hasComma, isFractional, exceedsBigint bool
-	digits                                          int
+	hasPoint, hasComma, isFractional, exceedsBigint, hasLongInteger bool
+	digits                                                          int
 
 	scratch []byte
 }
@@ -119,6 +122,7 @@ func (g *guess) observeNumber(form record.Form, text string) {
 			return
 		}
 	}
+	g.hasLongInteger = g.hasLongInteger || digits > exactDoubleDigits && !strings.ContainsAny(text, ".,")
 	if g.digits = max(g.digits, digits); digits > maxDoubleDigits && !g.parses(cqltype.Bigint, form, text) {
 		g.exceedsBigint = true
 	}
@@ -189,7 +193,7 @@ func (g *guess) result(shown fit.Reading) *cqltype.Type {
 		fractional = fractional || g.hasPoint || g.hasComma
 	}
 	switch {
-	case fractional && g.digits > maxDoubleDigits:
+	case fractional && (g.digits > maxDoubleDigits || g.hasLongInteger):
 		return cqltype.Decimal
 	case fractional:
 		return cqltype.Double

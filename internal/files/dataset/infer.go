@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -58,6 +59,9 @@ func (in *inference) read(ctx context.Context, f *file) error {
 	if addFields(); len(layout.Fields) > 0 && layout.Fields[0].Type != nil {
 		return nil // Parquet states its types.
 	}
+	if layout.Delimiter != 0 && in.data.reading.Header == nil && slices.ContainsFunc(layout.Fields, isNamedLikeAValue) {
+		in.data.notef("%s: its header has a number or date for a name; if that line is a row, name the fields with --columns", f.input.Name)
+	}
 	return in.data.each(ctx, f, func(rec *record.Record) error {
 		addFields()
 		for i := range rec.Cells {
@@ -75,6 +79,10 @@ func (in *inference) read(ctx context.Context, f *file) error {
 		}
 		return nil
 	})
+}
+
+func isNamedLikeAValue(field sqltype.Column) bool {
+	return strings.ContainsFunc(field.Name, unicode.IsDigit) && !strings.ContainsFunc(field.Name, unicode.IsLetter)
 }
 
 // guessOf returns nil for a field that --map leaves out.

@@ -33,7 +33,7 @@ func (b *binding) survey(ctx context.Context, required int) error {
 		return err
 	case count == 0:
 		b.data.notef("%s has no rows", b.file.input.Name)
-		return nil
+		return b.checkLoneHeader()
 	case len(b.layout.Fields) == 0:
 		return b.row.Fault.orElse(b.checkRequired(required))
 	}
@@ -43,6 +43,18 @@ func (b *binding) survey(ctx context.Context, required int) error {
 		return fmt.Errorf("%w. The file does not settle this, so nothing was loaded", fault)
 	}
 	b.noteReadings()
+	return nil
+}
+
+// checkLoneHeader catches a file whose rows have run into its header.
+func (b *binding) checkLoneHeader() error {
+	for i, place := range b.places {
+		name := b.layout.Fields[i].Name
+		if _, renamed := b.data.rename(name, b.layout.Fields); place < 0 && !renamed && strings.TrimSpace(name) != "" {
+			return fmt.Errorf("%s has no rows, and its field %.40q matches no column. Has it lost its line ends? "+
+				"curl -d removes them, and --data-binary does not", b.file.input.Name, name)
+		}
+	}
 	return nil
 }
 
@@ -118,8 +130,12 @@ func missingField(input *record.Input, layout *record.Layout, column string) err
 func (b *binding) checkDistinct() error {
 	for i, place := range b.places {
 		if first := slices.Index(b.places, place); place >= 0 && first < i {
-			return fmt.Errorf("%s: fields %d (%q) and %d (%q) both match column %s; rename one with --map FIELD=COLUMN",
-				b.file.input.Name, first+1, b.layout.Fields[first].Name, i+1, b.layout.Fields[i].Name, b.names[place])
+			advice := "rename one with --map FIELD=COLUMN"
+			if b.layout.Fields[first].Name == b.layout.Fields[i].Name {
+				advice = "rename one in the file's header"
+			}
+			return fmt.Errorf("%s: fields %d (%q) and %d (%q) both match column %s; %s",
+				b.file.input.Name, first+1, b.layout.Fields[first].Name, i+1, b.layout.Fields[i].Name, b.names[place], advice)
 		}
 	}
 	return nil
