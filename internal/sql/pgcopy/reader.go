@@ -24,6 +24,11 @@ const endMarker = `\.`
 
 // Reader reads rows.
 type Reader struct {
+	// FollowHeader lets a header that names each column once give the order of the fields.
+	FollowHeader bool
+	// places holds the column of each field, if the header has given them.
+	places []int
+
 	in      *bufio.Reader
 	options *Options
 	codec   pgvalue.Codec
@@ -140,7 +145,9 @@ func (r *Reader) readLine() error {
 		if err := r.readRecord(); err != nil {
 			return err
 		}
-		r.number++
+		if r.number++; r.FollowHeader {
+			r.places = r.placesInHeader()
+		}
 	}
 	if err := r.readRecord(); err != nil {
 		return err
@@ -155,15 +162,41 @@ func (r *Reader) readLine() error {
 		}
 		if column == len(r.columns) {
 			return r.malformed("extra data after last expected column")
-		} else if err := r.parseField(column, record[start:i]); err != nil {
-			return r.inColumn(column, err)
+		} else if err := r.parseField(r.place(column), record[start:i]); err != nil {
+			return r.inColumn(r.place(column), err)
 		}
 		column, start = column+1, i+1
 	}
 	if column < len(r.columns) {
-		return r.malformed("missing data for column %q", r.columns[column].Name)
+		return r.malformed("missing data for column %q", r.columns[r.place(column)].Name)
 	}
 	return nil
+}
+
+// placesInHeader returns nil unless the record names each column once.
+func (r *Reader) placesInHeader() (places []int) {
+	for name := range strings.SplitSeq(strings.TrimPrefix(string(r.record), "\uFEFF"), string(r.options.Delimiter)) {
+		name = strings.Trim(name, " "+string(r.options.Quote))
+		place := slices.IndexFunc(r.columns, func(column sqltype.Column) bool { return strings.EqualFold(column.Name, name) })
+		if place < 0 || slices.Contains(places, place) {
+			return nil
+		}
+		places = append(places, place)
+	}
+	if len(places) < len(r.columns) {
+		return nil
+	}
+	return places
+}
+
+// FollowedHeader reports whether the header has given the order of the fields.
+func (r *Reader) FollowedHeader() bool { return r.places != nil }
+
+func (r *Reader) place(field int) int {
+	if r.places == nil {
+		return field
+	}
+	return r.places[field]
 }
 
 func (r *Reader) parseField(column int, field string) (err error) {

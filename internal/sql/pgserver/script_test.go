@@ -18,15 +18,15 @@ import (
 //
 //	sql [as=NAME]  sends each line as a simple query, on the connection of that name
 //	copy           sends its first line as a query, and the rest as the data of a COPY
-//	cql            sends each line to the CQL port
+//	cql            sends each line to the CQL port, in the keyspace given as keyspace=
 //
 // $CQL stands for the node's CQL address.
 func TestScripts(t *testing.T) {
 	node := mantotest.Start(t)
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &script{t: t, node: node, keyspace: strings.TrimPrefix(path, "testdata/"), connections: map[string]*pgproto3.Frontend{}}
-		s.cql("CREATE KEYSPACE " + s.keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
-		defer s.cql("DROP KEYSPACE " + s.keyspace)
+		s.cql("", "CREATE KEYSPACE "+s.keyspace+" WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
+		defer s.cql("", "DROP KEYSPACE "+s.keyspace)
 		datadriven.RunTest(t, path, s.run)
 	})
 }
@@ -41,7 +41,8 @@ type script struct {
 
 func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 	s.out.Reset()
-	var name string
+	var name, keyspace string
+	d.MaybeScanArgs(t, "keyspace", &keyspace)
 	d.MaybeScanArgs(t, "as", &name)
 	input := strings.ReplaceAll(d.Input, "$CQL", s.node.CQLAddress())
 	if d.Cmd == "copy" {
@@ -51,7 +52,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 	}
 	for line := range strings.SplitSeq(strings.ReplaceAll(input, "\n  ", " "), "\n") {
 		if d.Cmd == "cql" {
-			s.cql(line)
+			s.cql(keyspace, line)
 		} else {
 			s.sql(name, line, "")
 		}
@@ -63,10 +64,14 @@ func (s *script) print(format string, args ...any) {
 	s.out.WriteString(strings.TrimRight(fmt.Sprintf(format, args...), " \n") + "\n")
 }
 
-func (s *script) cql(text string) {
+func (s *script) cql(keyspace, text string) {
 	conn, err := client.Dial(s.t.Context(), s.node.CQLAddress(), client.Options{})
 	must(s.t, err)
 	defer conn.Close()
+	if keyspace != "" {
+		_, err = conn.Exec(s.t.Context(), "USE "+keyspace)
+		must(s.t, err)
+	}
 	reply, err := conn.Exec(s.t.Context(), text)
 	if err != nil {
 		s.print("error %#04x: %s", cqlerr.From(err).Code, firstLine(err.Error()))

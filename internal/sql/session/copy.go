@@ -101,5 +101,10 @@ func (c *call) copyIn(into *target, options *pgcopy.Options, shape string) (writ
 	if err != nil {
 		return 0, err
 	}
-	return tracked.load(into, pgcopy.NewReader(in, options, c.copyCodec(), sqltype.ColumnsOf(into.columns)))
+	reader := pgcopy.NewReader(in, options, c.copyCodec(), sqltype.ColumnsOf(into.columns))
+	reader.FollowHeader = into.byPlace
+	if written, err = tracked.load(into, reader); into.byPlace && !reader.FollowedHeader() {
+		c.warnOfOrder(into)
+	}
+	return written, err
 }

@@ -104,12 +104,12 @@ func resultColumns(planned *engine.Plan) []sqltype.Column {
 
 // cqlStatement hands a statement to the CQL engine as it was written, but for the names of types.
 func (p *planner) cqlStatement(tokens sqltext.Tokens) (*plan, error) {
-	text := cmp.Or(respellTable(tokens), p.text.source)
+	text := cmp.Or(respellTable(tokens), respellAlter(tokens), p.text.source)
 	planned, err := p.session.service.config.CQL.Plan(p.ctx, text, p.names.scope().Keyspace, false)
 	if cqlerr.Is(err, cqlerr.Syntax) && strings.HasPrefix(err.Error(), "line 1:0 ") {
 		return nil, cqlerr.Syntaxf(`syntax error at or near "%.80s": no statement starts this way`, tokens[0].Text)
 	} else if err != nil {
-		return nil, err
+		return nil, explainConstraint(tokens, err)
 	}
 	command := commandOf(tokens)
 	if columns := resultColumns(planned); columns != nil {
@@ -139,6 +139,8 @@ func commandOf(tokens sqltext.Tokens) string {
 type lifted struct {
 	plan     *engine.Plan
 	operands []operand
+	// inCondition is set while markers is in a WHERE or IF clause.
+	inCondition bool
 }
 
 func (p *planner) lift(tokens sqltext.Tokens, keyspace string) (*lifted, error) {
@@ -160,6 +162,9 @@ func (p *planner) lift(tokens sqltext.Tokens, keyspace string) (*lifted, error) 
 func (l *lifted) markers(tokens sqltext.Tokens, literalsToo bool) (out sqltext.Tokens) {
 	for i := 0; i < len(tokens); i++ {
 		token := tokens[i]
+		if token.Is("where", "if", "insert", "update", "delete") {
+			l.inCondition = token.Is("where", "if")
+		}
 		inPlace := literalsToo && (i == 0 || tokens[i-1].Is("=", "<", ">", "<=", ">=", "!=", ",", "values", "in"))
 		if array, ok := wholeOperand(tokens.At(i + 2).Inner); ok && tokens[i:].HasPrefix("=", "any", "(") {
 			l.operands, out, i = append(l.operands, array), append(out, sqltext.Raw("IN ?")), i+2
@@ -169,6 +174,7 @@ func (l *lifted) markers(tokens sqltext.Tokens, literalsToo bool) (out sqltext.T
 		after := tokens.At(i + length)
 		alone := after.Kind == sqltext.End || after.Is(",", ";") || after.Kind == sqltext.Word && after.Space != 0
 		if length > 0 && (value.parameter >= 0 || inPlace && alone && !token.Is("default") && !tokens.At(i-1).Is("in")) {
+			value.compared = l.inCondition
 			l.operands, token, i = append(l.operands, value), sqltext.Raw("?"), i+length-1
 		} else if token.Kind == sqltext.Group {
 			token.Inner = l.markers(token.Inner, inPlace && token.Is("("))
@@ -181,8 +187,12 @@ func (l *lifted) markers(tokens sqltext.Tokens, literalsToo bool) (out sqltext.T
 func (l *lifted) values(c *call) (values [][]byte, err error) {
 	values = make([][]byte, len(l.operands))
 	for i, value := range l.operands {
-		if values[i], err = c.evaluate(value, l.plan.Signature.Params[i].Type); err != nil {
+		column := l.plan.Signature.Params[i]
+		if values[i], err = c.evaluate(value, column.Type); err != nil {
 			return nil, err
+		} else if value.compared && c.isRounded(value, column.Type, values[i]) {
+			return nil, cqlerr.Statef("22023", "the value compared with %s is not a whole %s, and rounding it would pick other rows",
+				column.Name, column.Type)
 		}
 	}
 	return values, nil

@@ -2,7 +2,9 @@ package session
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/sql/pgvalue"
 	"github.com/mantodb/manto/internal/sql/sqltext"
@@ -52,4 +54,44 @@ func respellColumn(definition, key sqltext.Tokens) sqltext.Tokens {
 		c.Accept("not", "null")
 	}
 	return slices.Concat(sqltext.Tokens{name}, written, c.Rest)
+}
+
+// respellAlter turns Postgres's ALTER TABLE ... ADD, DROP or RENAME COLUMN into CQL. It returns "" for any other statement.
+func respellAlter(tokens sqltext.Tokens) string {
+	c := tokens.Cursor()
+	if !c.Accept("alter", "table") {
+		return ""
+	}
+	c.Accept("if", "exists")
+	c.Name()
+	verb := c.Next()
+	head := tokens[:len(tokens)-len(c.Rest)]
+	// CQL lets a column be called "column".
+	isKeyword := verb.Is("add") && c.Rest.At(2).Kind == sqltext.Word && !c.Rest.At(2).Is("static", "masked") ||
+		verb.Is("drop", "rename") && c.Rest.At(1).IsName() && !c.Rest.At(1).Is("using", "to")
+	if !isKeyword || !c.Accept("column") {
+		return ""
+	}
+	if verb.Is("add") {
+		if c.Accept("if", "not", "exists") {
+			head = slices.Concat(head, sqltext.Tokens{sqltext.Raw("IF NOT EXISTS")})
+		}
+		return slices.Concat(head, respellColumn(c.Rest, nil)).String()
+	}
+	return slices.Concat(head, c.Rest).String()
+}
+
+// explainConstraint replaces the syntax error of a table's definition that has one of Postgres's constraints.
+func explainConstraint(tokens sqltext.Tokens, err error) error {
+	at := tokens.Index("(")
+	if !cqlerr.Is(err, cqlerr.Syntax) || !tokens.HasPrefix("create", "table") || at < 0 || tokens.Index("engine") >= 0 {
+		return err
+	}
+	for _, word := range []string{"not", "default", "unique", "references", "check", "generated"} {
+		if strings.Contains(strings.ToLower(err.Error()), "input '"+word+"'") && tokens[at].Inner.Index(word) >= 0 {
+			return unsupported("a table has no constraint but its primary key, and no defaults: " +
+				"leave out NOT NULL on other columns, DEFAULT, UNIQUE, REFERENCES, CHECK and GENERATED")
+		}
+	}
+	return err
 }

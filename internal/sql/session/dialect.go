@@ -27,6 +27,7 @@ func (s *Service) Dialect(ctx context.Context, source string, scope statement.Sc
 	if isQuery(text.tokens) || text.tokens[0].Is("explain") {
 		base := opened.names().querySession()
 		base.Authorize = nil
+		scope.Keyspace = "" // It would replace the search path, which has it and also the names that need no keyspace.
 		return s.config.SQL.PlanCQL(ctx, source, scope, *base)
 	}
 	if c := text.tokens.Cursor(); c.Accept("insert", "into") {

@@ -9,6 +9,7 @@ import (
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/sqltext"
+	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
 // insertion is the frame of INSERT INTO name [AS alias] [(columns)] body [ON CONFLICT conflict].
@@ -83,6 +84,9 @@ func (p *planner) insert(tokens sqltext.Tokens, c *sqltext.Cursor) (*plan, error
 		if err != nil {
 			return 0, err
 		}
+		if into.byPlace {
+			c.warnOfOrder(into)
+		}
 		return c.load(into, source)
 	}}, err
 }
@@ -97,6 +101,9 @@ func (p *planner) insertedRows(in *insertion, into *target) (func(*call) (rows, 
 	}
 	if err != nil {
 		return nil, err
+	}
+	if slices.EqualFunc(q.Columns, into.columns, func(from sqltype.Column, to *schema.Column) bool { return from.Name == to.Name }) {
+		into.byPlace = false
 	}
 	body := in.body
 	if slices.ContainsFunc(q.Relations, func(read *analytics.Relation) bool {

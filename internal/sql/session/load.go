@@ -36,6 +36,8 @@ type target struct {
 	remote *view
 	// upsert is set by an ON CONFLICT that has to look at the row in the way.
 	upsert *upsert
+	// byPlace is set while nothing has named the columns that the values are for.
+	byPlace bool
 }
 
 func (t *target) types() []*cqltype.Type { return typesOf(sqltype.ColumnsOf(t.columns)) }
@@ -50,7 +52,7 @@ func (p *planner) target(name sqltext.Name, columns []string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	into := &target{table: found.table, remote: found.view}
+	into := &target{table: found.table, remote: found.view, byPlace: columns == nil}
 	if found.table == nil && found.view.Source == nil {
 		return nil, cqlerr.Statef("42809", "cannot insert into view %q", name)
 	} else if found.table == nil {
@@ -91,6 +93,20 @@ func (c *call) load(into *target, input rows) (written int64, err error) {
 	partial := *cqlerr.From(err)
 	partial.Message += fmt.Sprintf("\nRows already written, which stay written: %d", written)
 	return written, &partial
+}
+
+// warnOfOrder says where values without names go, unless it has just said so. In Postgres they would follow the order
+// of CREATE TABLE, which a table here does not keep.
+func (c *call) warnOfOrder(into *target) {
+	regular := slices.IndexFunc(into.columns, func(column *schema.Column) bool { return !column.IsKey() })
+	if regular < 0 || len(into.columns)-regular < 2 {
+		return
+	}
+	list := source.ColumnList(into.columns, ", ")
+	if list != c.session.warnedOrder {
+		c.session.warnedOrder = list
+		c.client.Warn("no columns are named, so values fill (" + list + "): the key first and the rest by name, not as in CREATE TABLE")
+	}
 }
 
 var errNullKey = cqlerr.Statef("23502", "null value in a column of the primary key")

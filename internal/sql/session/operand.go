@@ -1,11 +1,13 @@
 package session
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/sql/pgvalue"
 	"github.com/mantodb/manto/internal/sql/sqltext"
+	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
 // Format is how an argument is encoded.
@@ -48,6 +50,8 @@ type operand struct {
 	null      bool
 	// own is the type of a cast or of an unquoted literal. Without one, the text is read as whatever type is wanted.
 	own *cqltype.Type
+	// compared marks an operand that picks rows, where others are stored.
+	compared bool
 }
 
 // readOperand reads an operand if one comes next, and returns the number of its tokens.
@@ -129,4 +133,27 @@ func (c *call) evaluate(o operand, t *cqltype.Type) (value []byte, err error) {
 		return value, err
 	}
 	return codec.Convert(own, t, value)
+}
+
+// isRounded reports whether value, which is the operand in type t, has lost a fraction of a number or of a day.
+func (c *call) isRounded(o operand, t *cqltype.Type, value []byte) bool {
+	given := o.own
+	if given == nil && o.parameter >= 0 && o.parameter < len(c.oids) {
+		given = pgvalue.Natural(c.oids[o.parameter])
+	}
+	finer := cqltype.Double
+	switch {
+	case value == nil || given == nil || given.IsString() || given.IsInteger() || given.Kind == t.Kind:
+		return false
+	case t.Kind == cqltype.KindDate:
+		finer = sqltype.TimestampTZ
+	case !t.IsInteger() || o.parameter < 0 && !strings.ContainsAny(o.literal, ".eE"):
+		return false
+	}
+	before, err := c.evaluate(o, finer)
+	if err != nil {
+		return false
+	}
+	after, err := c.session.Codec().Convert(t, finer, value)
+	return err == nil && !bytes.Equal(before, after)
 }
