@@ -76,6 +76,8 @@ func (s *script) cql(keyspace, text string) {
 	if err != nil {
 		s.print("error %#04x: %s", cqlerr.From(err).Code, firstLine(err.Error()))
 		return
+	} else if strings.HasPrefix(text, "RENAME") {
+		s.print("%s %s %s", reply.Change.Kind, reply.Change.Target, reply.Change.Name)
 	} else if reply.Columns == nil {
 		s.print("ok")
 	}

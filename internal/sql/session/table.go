@@ -150,7 +150,8 @@ func (c *call) rename(table *schema.Table, to sqltext.Name) error {
 	if err := cmp.Or(s.authorize(schema.Drop, table.Keyspace, table.Name), s.authorize(schema.Create, table.Keyspace, "")); err != nil {
 		return err
 	}
-	c.change = &statement.SchemaChange{Kind: "UPDATED", Target: "KEYSPACE", Keyspace: table.Keyspace}
+	// Drivers read a table only when a change names it.
+	c.change = &statement.SchemaChange{Kind: "CREATED", Target: "TABLE", Keyspace: table.Keyspace, Name: to.Name}
 	return s.service.config.Metadata.UpdateSchema(c.ctx, func(old *schema.Schema) (*schema.Schema, error) {
 		current := old.Table(table.Keyspace, table.Name)
 		if current == nil || current.ID != table.ID {
