@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	recordKind meta.Kind = "auth"
-	recordName           = "roles"
+	recordKind = meta.Kind("auth")
+	recordName = "roles"
 
 	// Administrator is the superuser that a cluster starts with.
 	Administrator = "admin"

@@ -48,7 +48,7 @@ func (f *fileSource) Scan(_ context.Context, wanted []int, _ []scan.Filter) ([]s
 		return f.rows.Each(ctx, func(row *dataset.Row) error {
 			if row.Fault != nil {
 				f.onFault(row.Fault)
-				return nil
+				return nil //nolint:nilerr // A bad row is reported, and the others still count.
 			}
 			for i, column := range wanted {
 				values[i] = row.Values[column]

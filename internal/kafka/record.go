@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	recordKind    meta.Kind = "kafka"
-	recordVersion           = 1
+	recordKind    = meta.Kind("kafka")
+	recordVersion = 1
 )
 
 // record is what the cluster remembers of a Kafka table, beside its definition. Progress is not here, but in the tablets.
@@ -85,7 +85,9 @@ func (r *record) assignSlots(keyspace *schema.Keyspace, queue *schema.Table) {
 	readers := slices.SortedFunc(slices.Values(keyspace.ViewsOf(queue.ID)), byAge)
 	for _, reader := range readers {
 		for slot := uint32(1); r.Slots[reader.ID] == 0; slot++ {
-			if !slices.ContainsFunc(readers, func(other *schema.Table) bool { return r.Slots[other.ID] == slot && holderOf(other) == holderOf(reader) }) {
+			if !slices.ContainsFunc(readers, func(other *schema.Table) bool {
+				return r.Slots[other.ID] == slot && holderOf(other) == holderOf(reader)
+			}) {
 				r.Slots[reader.ID] = slot
 			}
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/client"
 	"github.com/mantodb/manto/internal/reexec"
 	"github.com/mantodb/manto/internal/remote"
+	_ "github.com/mantodb/manto/mantotest" // lets the test binary stand in for a node's child processes too
 )
 
 const (

@@ -77,11 +77,11 @@ func (q *Query) Decode(frame Frame) error {
 	} else if q.ID = d.shortBytes(); frame.Version >= V5 {
 		q.ResultID = d.shortBytes()
 	}
-	flags := q.Params.decodeFlags(&d, frame.Version)
+	flags := q.decodeFlags(&d, frame.Version)
 	if flags&withValues != 0 {
 		q.decodeValues(&d, flags&withNames != 0)
 	}
-	q.Params.decodeRest(&d, flags)
+	q.decodeRest(&d, flags)
 	return d.err
 }
 
