@@ -68,9 +68,11 @@ func (p *Plan) substitute(call, body tree.Node) error {
 }
 
 // givePostgresMeanings rewrites what DuckDB's settings do not cover, and what is in the way of pushing filters down.
-func (p *Plan) givePostgresMeanings(statement tree.Node) {
-	_ = statement.Rewrite(func(n tree.Node) error {
+func (p *Plan) givePostgresMeanings(statement tree.Node) error {
+	return statement.Rewrite(func(n tree.Node) error {
 		switch element, list := membership(n); {
+		case n.Flag(similarKey):
+			return rewriteSimilarTo(n)
 		case list != nil:
 			rewriteMembership(n, element, list)
 		case n.Class() == "FUNCTION" || isValueFunction(n):

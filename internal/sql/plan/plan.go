@@ -116,13 +116,16 @@ func (p *Plan) prepare(ctx context.Context, statement tree.Node, isQuery bool) e
 			dialect = p.options.Dialect
 		}
 		nameOutputs(statement, dialect)
+		statement.Walk(markSimilarTo)
 		if err := p.expand(ctx, statement, 0); err != nil {
 			return err
 		}
 		if err := p.replaceMarkers(statement, isQuery); err != nil {
 			return err
 		}
-		p.givePostgresMeanings(statement)
+		if err := p.givePostgresMeanings(statement); err != nil {
+			return err
+		}
 	}
 	return statement.Rewrite(func(n tree.Node) error {
 		if err := p.spend(1); err != nil {
