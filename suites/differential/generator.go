@@ -33,6 +33,8 @@ type generator struct {
 	// indexMissesExpiry rules out expiry too. Cassandra's plain index on a key loses rows when some of their cells expire,
 	// and its storage-attached one ignores the request's clock.
 	indexMissesExpiry bool
+	// indexNeedsOrder rules out USING TIMESTAMP, as that plain index also loses a row that an older write brings back.
+	indexNeedsOrder bool
 	// testsRows is set while the step is a write with conditions.
 	testsRows bool
 	// hasPosition is set once the step names a position in a list. That may be a fault, so there is no second.

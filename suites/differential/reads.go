@@ -102,7 +102,7 @@ func hasFaithfulExtremes(column *schema.Column) bool {
 func (g *generator) selector(table *schema.Table, column *schema.Column) string {
 	t, name := column.Type, nameOf(column)
 	if refusesOtherConstants(t) && g.slips() {
-		t = g.frozenType(0)
+		t = pick(g, cqltype.Int, cqltype.Text, cqltype.Blob, cqltype.Time, cqltype.TimeUUID, cqltype.Double)
 	}
 	switch n := g.IntN(20); {
 	case n < 6 || column.Descending && !column.Type.IsScalar():

@@ -135,6 +135,10 @@ func (g *generator) createIndex(column *schema.Column, using string) string {
 	if column.Type.Kind == cqltype.KindInet {
 		using = "" // Cassandra's storage-attached index orders IPv4 among IPv6, unlike its filter.
 	}
+	if last := g.table.Columns[len(g.table.Columns)-1]; column.Kind == schema.Static && using == "" && column != last {
+		// Cassandra's plain index on a static column finds nothing once a clustering column is restricted.
+		return g.createIndex(last, using)
+	}
 	switch t := column.Type; {
 	case t.IsCollection() && !t.IsMultiCell():
 		target = "FULL(" + target + ")"
@@ -144,6 +148,7 @@ func (g *generator) createIndex(column *schema.Column, using string) string {
 		using += g.maybe(2, " WITH OPTIONS = {'case_sensitive': 'false'}")
 	}
 	g.indexMissesExpiry = g.indexMissesExpiry || column.IsKey() || using != ""
+	g.indexNeedsOrder = g.indexNeedsOrder || column.IsKey() && using == ""
 	g.table.Indexes = append(g.table.Indexes, &schema.Index{Column: column.ID})
 	return "CREATE INDEX ON t (" + target + ")" + using
 }

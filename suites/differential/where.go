@@ -31,7 +31,7 @@ func (c *clause) add(relation string) { c.relations = append(c.relations, relati
 
 // valueIn returns a likely value of a column: if it is of the base table's key, mostly the one that a given row has.
 func (g *generator) valueIn(row []value, column *schema.Column) value {
-	if base := g.table.Column(column.Name); base != nil && base.IsKey() && !g.oneIn(12) {
+	if base := g.table.Column(column.Name); base != nil && base.IsKey() && (g.testsRows || !g.oneIn(12)) {
 		return row[base.Ordinal]
 	}
 	return g.valueOf(column)
@@ -172,6 +172,8 @@ func (c *clause) filters() {
 		columns = c.table.Columns
 	}
 	for _, column := range c.some(pick(c.generator, 1, 1, 2), columns) {
+		// Cassandra does not see that a value is unset once it has merged the relation with a multi-column one.
+		c.careless = c.careless && column.Kind != schema.Clustering
 		c.arbitrary(column)
 	}
 }

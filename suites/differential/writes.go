@@ -52,7 +52,7 @@ func (g *generator) using(withTTL bool) string {
 	if withTTL && g.IntN(4) > 0 {
 		options = append(options, "TTL "+g.integer(cqltype.Int, pick(g, 0, 3, 10, 30, 100)))
 	}
-	if g.oneIn(8) && (!g.table.IsCounter() && !g.testsRows || g.slips()) {
+	if g.oneIn(8) && !g.indexNeedsOrder && (!g.table.IsCounter() && !g.testsRows || g.slips()) {
 		options = append(options, "TIMESTAMP "+g.integer(cqltype.Bigint, 10*max(1, g.steps+5-g.IntN(40))))
 	}
 	if len(options) == 0 {

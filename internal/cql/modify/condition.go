@@ -238,7 +238,7 @@ func shownColumns(statements []*Statement, withKey bool) []*schema.Column {
 // shows reports whether a failed condition reveals the column. Cassandra reads only the kinds of row that a statement
 // writes, and the columns that it tests; others come back null.
 func (s *Statement) shows(column *schema.Column) bool {
-	return column.IsKey() || column.Kind == schema.Static && s.changes(schema.Static) ||
+	return column.IsKey() || column.Kind == schema.Static && s.IsConditional() && s.changes(schema.Static) ||
 		column.Kind == schema.Regular && (s.table.ClusteringSize == 0 || s.where.HasClustering()) ||
 		slices.ContainsFunc(s.conditions, func(c condition) bool { return c.column != nil && c.column.ID == column.ID })
 }
