@@ -84,6 +84,8 @@ type Table struct {
 	Indexes          []*Index  `json:"indexes,omitempty"`
 	// View is set if this table is derived from another.
 	View *View `json:"view,omitempty"`
+	// Reordered says that CREATE TABLE listed the columns in another order than Columns does.
+	Reordered bool `json:"reordered,omitempty"`
 	// Engine is set if the table was created with an ENGINE clause.
 	Engine *Engine `json:"engine,omitempty"`
 	// Options holds the options that were set, other than the two above. Option reads them all.
@@ -185,6 +187,11 @@ func (t *Table) WithColumns(columns []*Column) *Table {
 		}
 	}
 	return &next
+}
+
+// HasDeclaredOrder reports whether Columns is in the order in which the columns were declared and added.
+func (t *Table) HasDeclaredOrder() bool {
+	return t.IsStream() || !t.Reordered && slices.IsSortedFunc(t.Columns, func(a, b *Column) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 func compareColumns(a, b *Column) int {

@@ -17,8 +17,8 @@ import (
 )
 
 var pipelineQueries = []string{
-	"SELECT substring(toString(at), 1, 19), day, user, page, ms, ratio FROM web.hits ORDER BY at, user, page, ms NULLS LAST, ratio",
-	"SELECT user, substring(toString(at), 1, 19), page FROM web.latest FINAL ORDER BY user",
+	"SELECT substring(toString(seen), 1, 19), day, user, page, ms, ratio FROM web.hits ORDER BY seen, user, page, ms NULLS LAST, ratio",
+	"SELECT user, substring(toString(seen), 1, 19), page FROM web.latest FINAL ORDER BY user",
 	"SELECT substring(toString(hour), 1, 19), page, hits, tags FROM web.hourly FINAL ORDER BY hour, page",
 	"SELECT user, hits FROM web.by_user FINAL ORDER BY user",
 }
@@ -30,7 +30,7 @@ func TestAPipelineGivesClickHousesRows(t *testing.T) {
 	for i := range uint64(400) {
 		r := trips.Scatter(i / 2) // every message comes twice
 		user := fmt.Sprint(r % 20 * 900_000_000_000_000_000)
-		line := fmt.Sprintf(`{"at": %d, "user": %s, "page": %q, "tags": %s%s}`, 1767200000+r>>8%90_000, user,
+		line := fmt.Sprintf(`{"seen": %d, "user": %s, "page": %q, "tags": %s%s}`, 1767200000+r>>8%90_000, user,
 			[]string{"/", "/cart", "/health"}[r>>40%3], []string{`[]`, `["a", "b"]`}[r>>44%2], []string{``, `, "ms": 65535, "ratio": 0.25`}[r>>48%2])
 		must(t, producer.ProduceSync(t.Context(), kgo.KeyStringRecord(user, line)).FirstErr())
 		lines += line + "\n"
@@ -50,7 +50,7 @@ func TestAPipelineGivesClickHousesRows(t *testing.T) {
 	node.Manto("shell", "-e", strings.Replace(string(ddl), "$KAFKA", engine, 1)+`
 		CREATE TABLE web.second AS web.queue `+engine+`;
 		CREATE MATERIALIZED VIEW web.also_to_hits TO web.hits AS
-			SELECT at, toDate(at) AS day, user, page, ms, ratio FROM web.second WHERE page != '/health'`)
+			SELECT seen, toDate(seen) AS day, user, page, ms, ratio FROM web.second WHERE page != '/health'`)
 	awaitQuery(t, node, "SELECT sum(next_offset) FROM system.kafka_consumers", "1600")
 	for i, want := range strings.Split(strings.TrimSpace(string(theirs)), "\n\n") {
 		if got, err := query(t.Context(), node, pipelineQueries[i]); err != nil || got != want || len(want) < 100 {

@@ -103,8 +103,5 @@ func (c *call) copyIn(into *target, options *pgcopy.Options, shape string) (writ
 	}
 	reader := pgcopy.NewReader(in, options, c.copyCodec(), sqltype.ColumnsOf(into.columns))
 	reader.FollowHeader = into.byPlace
-	if written, err = tracked.load(into, reader); into.byPlace && !reader.FollowedHeader() {
-		c.warnOfOrder(into)
-	}
-	return written, err
+	return tracked.load(into, namedRows{reader, into.checkOrder()})
 }

@@ -69,6 +69,9 @@ func (p *planner) insert(tokens sqltext.Tokens, c *sqltext.Cursor) (*plan, error
 		}
 	}
 	into, err := p.target(in.name, in.columns)
+	if err == nil && !in.body.HasPrefix("select", "*", "from") {
+		err = into.checkOrder()
+	}
 	if err == nil && in.conflict != nil {
 		err = p.onConflict(into, in)
 	}
@@ -83,9 +86,6 @@ func (p *planner) insert(tokens sqltext.Tokens, c *sqltext.Cursor) (*plan, error
 		source, err := open(c)
 		if err != nil {
 			return 0, err
-		}
-		if into.byPlace {
-			c.warnOfOrder(into)
 		}
 		return c.load(into, source)
 	}}, err

@@ -16,6 +16,7 @@ import (
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/pgcatalog"
+	"github.com/mantodb/manto/internal/sql/pgcopy"
 	"github.com/mantodb/manto/internal/sql/source"
 	"github.com/mantodb/manto/internal/sql/sqltext"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -95,18 +96,29 @@ func (c *call) load(into *target, input rows) (written int64, err error) {
 	return written, &partial
 }
 
-// warnOfOrder says where values without names go, unless it has just said so. In Postgres they would follow the order
-// of CREATE TABLE, which a table here does not keep.
-func (c *call) warnOfOrder(into *target) {
-	regular := slices.IndexFunc(into.columns, func(column *schema.Column) bool { return !column.IsKey() })
-	if regular < 0 || len(into.columns)-regular < 2 {
-		return
+// checkOrder refuses values without names where their order is in doubt: in Postgres they would follow CREATE TABLE,
+// and here SELECT * puts the key first and the rest by name.
+func (t *target) checkOrder() error {
+	if !t.byPlace || t.table == nil || t.table.HasDeclaredOrder() {
+		return nil
 	}
-	list := source.ColumnList(into.columns, ", ")
-	if list != c.session.warnedOrder {
-		c.session.warnedOrder = list
-		c.client.Warn("no columns are named, so values fill (" + list + "): the key first and the rest by name, not as in CREATE TABLE")
+	return cqlerr.Statef("42601", "name the columns, as in %s (%s): the table does not keep the order in which they were declared",
+		t.table, source.ColumnList(t.columns, ", "))
+}
+
+// namedRows lets the rows of a COPY through only if its header has named the columns, or their order is not in doubt.
+type namedRows struct {
+	*pgcopy.Reader
+	doubt error
+}
+
+func (r namedRows) Next() bool { return r.Reader.Next() && (r.doubt == nil || r.FollowedHeader()) }
+
+func (r namedRows) Err() error {
+	if err := r.Reader.Err(); err != nil || r.FollowedHeader() {
+		return err
 	}
+	return r.doubt
 }
 
 var errNullKey = cqlerr.Statef("23502", "null value in a column of the primary key")

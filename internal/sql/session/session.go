@@ -39,8 +39,6 @@ type Session struct {
 	temporary   map[string]*view
 	// epoch counts the changes in this session that can alter what a name means.
 	epoch uint64
-	// warnedOrder is the list of columns in the last warning of warnOfOrder.
-	warnedOrder string
 
 	statements     map[string]*Statement
 	statementBytes int
