@@ -81,3 +81,4 @@ def test_object_mapper(session, monkeypatch):
     Person.create(id=1, email="ada@example.org", tags={"a"})
     Person.objects(id=1).update(tags__add={"b"})
     assert Person.get(email="ada@example.org").tags == {"a", "b"}
+    connection.unregister_connection("manto")
