@@ -5,7 +5,7 @@
 //	differential -cassandra HOST:PORT -manto BINARY SCRIPT...
 //
 // The first form generates a schema and statements from each seed, and prints a difference shrunk to a golden script
-// for internal/cqltest. The second replays such scripts. Cassandra loses the keyspaces ks and ks_N, and
+// for internal/cqltest. The second replays such scripts. Cassandra loses the keyspace ks, those named ks_SEED_N, and
 // any that a script creates.
 package main
 
@@ -88,7 +88,7 @@ func generateAll(ctx context.Context, manto *node, totals *tally) error {
 	var taken atomic.Uint64
 	for worker := range *workers {
 		group.Go(func() error {
-			p, err := connectPair(ctx, manto, fmt.Sprint("ks_", worker))
+			p, err := connectPair(ctx, manto, fmt.Sprint("ks_", *firstSeed, "_", worker))
 			if err != nil {
 				return err
 			}

@@ -114,7 +114,7 @@ func (s *Statement) addTo(w *row.Write, req *statement.Request, defaultTimestamp
 		return 0, err
 	}
 	rows, err := s.pickRows(req, scratch)
-	if err != nil || rows.isEmpty() || len(keys) == 0 {
+	if err != nil || rows.isEmpty() {
 		return 0, err
 	} else if usingErr != nil {
 		return 0, usingErr
