@@ -16,10 +16,12 @@ func (n *Node) openSQL(context.Context) error {
 	n.analytics = analytics.New(analytics.Config{
 		Dir: filepath.Join(n.config.Data, "sql"), MemoryBytes: n.memory.worker, Cluster: n.cluster, Reader: n.system, Logger: n.logger,
 		Statements: n.activity.Count,
-		Macro:      clickhouse.Macro, Keyless: func(table *schema.Table) *analytics.Relation { return n.pipelines.Relation(table) },
+		Macro:      clickhouse.Macro,
+		Keyless:    func(table *schema.Table) *analytics.Relation { return n.pipelines.Relation(table) },
 	})
 	n.onClose(n.analytics.Close)
 	n.analytics.RegisterTables(n.system)
+	n.metrics.MustRegister(n.analytics.Metrics())
 	n.engine.SetAccelerator(n.analytics.Accelerate)
 	n.sessions = session.NewService(session.Config{Metadata: n.cluster, CQL: n.engine, SQL: n.analytics, Auth: n.auth, Activity: n.activity})
 	n.onClose(n.sessions.Close)
