@@ -21,7 +21,9 @@ type generator struct {
 
 	table *schema.Table
 	// view is nil unless the table has a materialized view.
-	view      *schema.Table
+	view *schema.Table
+	// viewKeys selects from the table the keys that the view should have, and others with a null.
+	viewKeys  string
 	userTypes []*cqltype.Type
 	// rows holds primary keys that are likely to be in use.
 	rows [][]value
@@ -37,7 +39,8 @@ type generator struct {
 	indexNeedsOrder bool
 	// testsRows is set while the step is a write with conditions.
 	testsRows bool
-	// hasPosition is set once the step names a position in a list. That may be a fault, so there is no second.
+	// hasPosition is set once the step names a position in a list. That may be a fault, so there is no second,
+	// and none in a careless step.
 	hasPosition bool
 	// careless is set while the step is allowed a mistake.
 	careless      bool
@@ -117,7 +120,7 @@ func (g *generator) next() step {
 		g.clockSeconds += 1 + g.IntN(4)
 	}
 	g.step.atSeconds, g.step.prepared, g.careless = g.clockSeconds, g.oneIn(4), g.oneIn(4)
-	g.testsRows, g.hasPosition = g.conditional && g.oneIn(2), false
+	g.testsRows, g.hasPosition = g.conditional && g.oneIn(2), g.careless
 	switch n := g.IntN(4000); {
 	case n < 1:
 		return step{restart: true}

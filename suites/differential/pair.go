@@ -30,6 +30,8 @@ type step struct {
 	differs bool
 	// appliedOnly marks conditions on static columns alone. Which row is shown when they fail is not compared.
 	appliedOnly bool
+	// viewKeys is set for a read of the view mv. It selects from the table the keys that the view should have.
+	viewKeys string
 	// restart stands for no statement, but for a restart of Manto.
 	restart bool
 	// onSuccess tells the generator that the schema has changed.
@@ -102,7 +104,7 @@ type verdict struct {
 	accepted, bothRefused, hasRows bool
 	// dropped is set if Cassandra failed in its own code, which is no answer to hold Manto to.
 	dropped bool
-	// outcomeUnknown is set if a write timed out in Cassandra, after which the story cannot go on.
+	// outcomeUnknown is set if a write timed out or failed half way in Cassandra, after which the story cannot go on.
 	outcomeUnknown bool
 	difference     string
 }
@@ -117,7 +119,7 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 	if want.refusal != nil && (want.refusal.Code == cqlerr.WriteTimeout || want.refusal.Code == cqlerr.ReadTimeout) {
 		return verdict{dropped: true, outcomeUnknown: !s.isRead()}, nil
 	} else if err != nil || dropped && !s.isRead() {
-		return verdict{dropped: true}, err
+		return verdict{dropped: true, outcomeUnknown: dropped && want.refusal.Code == writeFailure}, err
 	}
 	if want.Change != nil && strings.Contains(s.text, "MATERIALIZED VIEW") {
 		if err := p.awaitViews(ctx); err != nil {
@@ -133,12 +135,8 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 	if v.dropped = dropped && (got.refusal == nil || got.refusal.Code != cqlerr.Server); !v.dropped && !s.differs {
 		v.difference = compare(&want, &got)
 	}
-	if v.difference != "" && err == nil && s.isRead() && s.pageSize > 0 && got.refusal == nil {
-		// Cassandra's paging has faults of its own, so its answer in one piece has the last word.
-		s.pageSize = 0
-		if want, err = p.askCassandra(ctx, s); compare(&want, &got) == "" {
-			v = verdict{dropped: true}
-		}
+	if v.difference != "" && err == nil && s.isRead() && p.cassandraContradictsItself(ctx, s, &got) {
+		v = verdict{dropped: true}
 	}
 	return v, err
 }

@@ -132,8 +132,8 @@ func (g *generator) inventSchema() {
 
 func (g *generator) createIndex(column *schema.Column, using string) string {
 	target := nameOf(column)
-	if column.Type.Kind == cqltype.KindInet {
-		using = "" // Cassandra's storage-attached index orders IPv4 among IPv6, unlike its filter.
+	if column.Type.Kind == cqltype.KindInet || column.Type.Contains(cqltype.KindVector) {
+		using = "" // Cassandra's storage-attached index orders IPv4 among IPv6, unlike its filter; a NaN in a vector fails it.
 	}
 	if last := g.table.Columns[len(g.table.Columns)-1]; column.Kind == schema.Static && using == "" && column != last {
 		// Cassandra's plain index on a static column finds nothing once a clustering column is restricted.
@@ -173,9 +173,10 @@ func (g *generator) inventView() {
 	columns = append(columns, slices.DeleteFunc(slices.Clone(g.cells()), func(c *schema.Column) bool { return slices.Contains(key, c) })...)
 	g.view = (&schema.Table{Name: "mv"}).WithColumns(columns)
 	where := join(key, " AND ", func(column *schema.Column) string { return nameOf(column) + " IS NOT NULL" })
-	// It does so too for a row whose clustering key is empty, if the view filters on that.
-	if filtered := g.table.Columns[g.table.PartitionKeySize]; filtered.Kind == schema.Clustering && !mayBeEmpty(filtered) {
-		where += g.maybe(2, " AND "+nameOf(filtered)+pick(g, " > ", " <= ", " = ")+g.value(filtered.Type).literal)
+	g.viewKeys = "SELECT " + join(key, ", ", nameOf) + " FROM t"
+	if filtered := g.table.Columns[g.table.PartitionKeySize]; filtered.Kind == schema.Clustering && g.oneIn(2) {
+		filter := nameOf(filtered) + pick(g, " > ", " <= ", " = ") + g.value(filtered.Type).literal
+		where, g.viewKeys = where+" AND "+filter, g.viewKeys+" WHERE "+filter+" ALLOW FILTERING"
 	}
 	g.queued = append(g.queued,
 		fmt.Sprintf("CREATE MATERIALIZED VIEW mv AS SELECT * FROM t WHERE %s %s%s", where, primaryKey(g.view), clusteringOrder(g.view)))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqltype"
@@ -108,7 +107,7 @@ func (g *generator) term(t *cqltype.Type) string { return g.termOf(t, g.value(t)
 func (g *generator) termOf(t *cqltype.Type, v value) string {
 	switch {
 	case g.slips() && refusesOtherConstants(t):
-		return g.value(g.scalarType()).literal
+		return g.value(pick(g, cqltype.Boolean, cqltype.UUID, cqltype.Duration)).literal
 	case !g.testsRows && g.slips(): // Cassandra finds a null only if the conditions let it come that far.
 		v = value{literal: "null"}
 	case g.oneIn(40) && t.IsScalar():
@@ -120,11 +119,8 @@ func (g *generator) termOf(t *cqltype.Type, v value) string {
 	return g.bind(v.encoded)
 }
 
-// refusesOtherConstants is false where a constant of another type would lead to one of Cassandra's faults. It reads any as a
-// tuple's first field and a blob as a tinyint; a decimal would get a second spelling, and a date fall in the Julian calendar.
-func refusesOtherConstants(t *cqltype.Type) bool {
-	return !slices.ContainsFunc([]cqltype.Kind{cqltype.KindTuple, cqltype.KindTinyint, cqltype.KindDecimal, cqltype.KindDate}, t.Contains)
-}
+// refusesOtherConstants is false for a tuple, as whose first field Cassandra reads any constant.
+func refusesOtherConstants(t *cqltype.Type) bool { return !t.Contains(cqltype.KindTuple) }
 
 func (g *generator) bind(encoded []byte) string {
 	g.step.values, g.step.unset = append(g.step.values, encoded), append(g.step.unset, !g.expiring && !g.testsRows && g.slips())

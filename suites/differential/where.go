@@ -69,6 +69,7 @@ func (c *clause) equalities(columns []*schema.Column, inOneIn int) {
 
 // inequalities gives one or both ends of an interval.
 func (c *clause) inequalities(relation func(operator string) string) {
+	c.careless = false // What Cassandra makes of a null or unset end depends on the rest of the clause.
 	for _, operators := range pick(c.generator, [][]string{{">", ">="}}, [][]string{{"<", "<="}}, [][]string{{">", ">="}, {"<", "<="}}) {
 		c.add(relation(" " + pick(c.generator, operators...) + " "))
 	}
@@ -116,12 +117,16 @@ func (c *clause) clustering() {
 	case 4:
 		c.add(names + " = " + c.tuple(tied))
 	case 5:
+		if slices.ContainsFunc(tied, mayBeEmpty) {
+			return // Here Cassandra takes an empty value to be unset.
+		}
 		c.add(names + " IN (" + c.repeat(3, ", ", func() string { return c.tuple(tied) }) + ")")
 	}
 }
 
 func (c *clause) tokens() {
 	key := c.table.PartitionKey()
+	c.careless = false
 	left := "token(" + join(key, ", ", nameOf) + ")"
 	right := func() string {
 		if c.oneIn(2) {
@@ -143,7 +148,7 @@ func (c *clause) arbitrary(column *schema.Column) {
 	switch {
 	case column.Kind == schema.Static && t.IsMultiCell():
 		// Cassandra's filter finds the deleted elements of a static collection.
-	case c.slips() && refusesOtherConstants(t) && !column.Descending:
+	case c.slips() && refusesOtherConstants(t) && !column.Descending && !t.Contains(cqltype.KindASCII):
 		c.add(name + pick(c.generator, " CONTAINS ", " CONTAINS KEY ", " != ", " LIKE ", " = ", " > ") + c.value(t).literal)
 	case column.Descending && t.IsCollection():
 		c.interval(column) // Cassandra does not see that a descending column is a collection.

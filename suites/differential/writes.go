@@ -91,7 +91,7 @@ func (g *generator) insert(conditional bool) string {
 		columns = g.table.Columns
 	}
 	var text string
-	if g.oneIn(8) {
+	if g.oneIn(6) && g.suitsJSON(columns) {
 		document := "{" + join(columns, ", ", func(column *schema.Column) string { return g.jsonField(row, column) }) + "}"
 		text = "JSON " + cqltype.QuoteString(document) + pick(g, "", " DEFAULT UNSET", " DEFAULT NULL")
 	} else {
@@ -106,6 +106,15 @@ func (g *generator) insert(conditional bool) string {
 		text += " IF NOT EXISTS"
 	}
 	return "INSERT INTO t " + text + g.using(expires)
+}
+
+// suitsJSON reports whether the columns have the whole key, and no NaN that JSON would turn into a null element.
+func (g *generator) suitsJSON(columns []*schema.Column) bool {
+	return slices.Contains(columns, g.table.Columns[len(g.table.PrimaryKey())-1]) &&
+		!slices.ContainsFunc(columns, func(column *schema.Column) bool {
+			t := column.Type
+			return (column.IsKey() || !t.IsScalar()) && (t.Contains(cqltype.KindFloat) || t.Contains(cqltype.KindDouble))
+		})
 }
 
 func (g *generator) jsonField(row []value, column *schema.Column) string {
@@ -123,7 +132,7 @@ func (g *generator) update(conditional bool) string {
 
 func (g *generator) assignment(column *schema.Column) string {
 	if g.slips() {
-		column = pick(g, g.table.Columns...)
+		column = pick(g, g.table.PrimaryKey()...)
 	}
 	t, name := column.Type, nameOf(column)
 	switch n := g.IntN(8); {
@@ -210,7 +219,8 @@ func (g *generator) conditions(conditional bool) string {
 		column := pick(g, g.cells()...)
 		g.step.appliedOnly = g.step.appliedOnly || column.Kind == schema.Static
 		target, t := nameOf(column), column.Type
-		if t.Kind != cqltype.KindSet && g.oneIn(3) {
+		// Cassandra compares a map's value as if it had the type of the key.
+		if t.Kind != cqltype.KindSet && (t.Kind != cqltype.KindMap || t.Elems[0].Equal(t.Elems[1])) && g.oneIn(3) {
 			target, t = g.part(column)
 		}
 		switch {
