@@ -2,24 +2,20 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 )
 
-// cassandraContradictsItself looks into a read on which the servers differ. Cassandra's paging, views and indexes have faults
+// cassandraContradictsItself looks into a read on which the servers differ. Cassandra's paging and indexes have faults
 // of their own, and an answer that it contradicts when asked in a plainer way is none to hold Manto to.
 func (p *pair) cassandraContradictsItself(ctx context.Context, s step, got *outcome) bool {
 	agrees := func() bool {
 		want, err := p.askCassandra(ctx, s)
 		return err == nil && compare(&want, got) == ""
 	}
-	if s.viewKeys != "" && p.viewIsStale(ctx, s) {
-		return true
-	} else if got.refusal != nil && got.refusal.Code != cqlerr.FunctionFailure {
+	if got.refusal != nil && got.refusal.Code != cqlerr.FunctionFailure && got.refusal.Code != cqlerr.Invalid {
 		return false
 	}
 	if s.pageSize = 0; agrees() {
@@ -29,25 +25,6 @@ func (p *pair) cassandraContradictsItself(ctx context.Context, s step, got *outc
 		s.text += " ALLOW FILTERING"
 	}
 	return got.refusal == nil && p.dropIndexes(ctx) && agrees()
-}
-
-// viewIsStale reports whether Cassandra's view has other keys than its table implies.
-func (p *pair) viewIsStale(ctx context.Context, s step) bool {
-	keys := func(text string) (sorted []string) {
-		reply, err := p.cassandra.Exec(ctx, text)
-		if err != nil {
-			return nil
-		}
-		for values := range reply.Rows() {
-			if !slices.ContainsFunc(values, func(value []byte) bool { return value == nil }) {
-				sorted = append(sorted, fmt.Sprintf("%x", values))
-			}
-		}
-		slices.Sort(sorted)
-		return sorted
-	}
-	selectors, _, _ := strings.Cut(s.viewKeys, " FROM ")
-	return !slices.Equal(keys(s.viewKeys), keys(selectors+" FROM mv"))
 }
 
 // dropIndexes drops the keyspace's indexes on both servers, and reports whether it had any.

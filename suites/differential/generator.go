@@ -21,9 +21,7 @@ type generator struct {
 
 	table *schema.Table
 	// view is nil unless the table has a materialized view.
-	view *schema.Table
-	// viewKeys selects from the table the keys that the view should have, and others with a null.
-	viewKeys  string
+	view      *schema.Table
 	userTypes []*cqltype.Type
 	// rows holds primary keys that are likely to be in use.
 	rows [][]value
@@ -129,7 +127,7 @@ func (g *generator) next() step {
 		return g.step
 	case n < 1500:
 		g.step.text = g.modification(g.testsRows)
-	case n < 1650 && g.view == nil:
+	case n < 1650:
 		g.step.text = g.batch()
 	default:
 		g.step.text = g.selection()

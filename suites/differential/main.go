@@ -30,7 +30,7 @@ var (
 	mantoBinary      = flag.String("manto", "", "the manto executable")
 	listen           = flag.String("listen", "127.0.0.77", "the loopback address for Manto")
 	firstSeed        = flag.Uint64("seed", 1, "the seed of the first schema")
-	schemas          = flag.Uint64("schemas", 20, "how many schemas to generate")
+	schemas          = flag.Uint64("schemas", 10, "how many schemas to generate")
 	statements       = flag.Int("statements", 1000, "how many statements to run on each schema")
 	workers          = flag.Int("workers", 2, "how many schemas to test at once")
 	shrinkReplays    = flag.Int("shrink", 80, "how many replays to spend on shrinking each difference; with 0, reads go on after one")

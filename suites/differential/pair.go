@@ -30,8 +30,6 @@ type step struct {
 	differs bool
 	// appliedOnly marks conditions on static columns alone. Which row is shown when they fail is not compared.
 	appliedOnly bool
-	// viewKeys is set for a read of the view mv. It selects from the table the keys that the view should have.
-	viewKeys string
 	// restart stands for no statement, but for a restart of Manto.
 	restart bool
 	// onSuccess tells the generator that the schema has changed.
@@ -63,7 +61,8 @@ func (p *pair) close() {
 
 // reset gives both servers an empty keyspace.
 func (p *pair) reset(ctx context.Context) error {
-	p.began = time.Now()
+	// The requests' clock stays ahead of the real one, by which Cassandra expires the old rows of a view.
+	p.began = time.Now().Add(time.Hour)
 	return p.mustRun(ctx, "DROP KEYSPACE IF EXISTS "+p.keyspace,
 		"CREATE KEYSPACE "+p.keyspace+" WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}", "USE "+p.keyspace)
 }

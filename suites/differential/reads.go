@@ -11,7 +11,7 @@ import (
 func (g *generator) selection() string {
 	table := g.table
 	if g.view != nil && g.oneIn(3) {
-		table, g.step.viewKeys = g.view, g.viewKeys
+		table = g.view
 	}
 	g.step.pageSize = pick(g, 0, 0, 0, 5000, 5000, 5000, 1, 2, 3, 7)
 	head, grouped := g.selectors(table)

@@ -132,7 +132,9 @@ func (g *generator) inventSchema() {
 
 func (g *generator) createIndex(column *schema.Column, using string) string {
 	target := nameOf(column)
-	if column.Type.Kind == cqltype.KindInet || column.Type.Contains(cqltype.KindVector) {
+	if column.Type.Kind == cqltype.KindVector {
+		return "CREATE INDEX ON t (nope)" // Whether Cassandra lets an indexed vector be filtered depends on the other columns.
+	} else if column.Type.Kind == cqltype.KindInet || column.Type.Contains(cqltype.KindVector) {
 		using = "" // Cassandra's storage-attached index orders IPv4 among IPv6, unlike its filter; a NaN in a vector fails it.
 	}
 	if last := g.table.Columns[len(g.table.Columns)-1]; column.Kind == schema.Static && using == "" && column != last {
@@ -155,8 +157,7 @@ func (g *generator) createIndex(column *schema.Column, using string) string {
 
 func (g *generator) inventView() {
 	key := slices.Clone(g.table.PrimaryKey())
-	// Cassandra leaves stale rows in a view when a collection or user type in its key changes.
-	if extra := pick(g, g.cells()...); extra.Type.IsScalar() && !extra.Type.Contains(cqltype.KindDuration) {
+	if extra := pick(g, g.cells()...); !extra.Type.IsMultiCell() && !extra.Type.Contains(cqltype.KindDuration) {
 		key = append(key, extra)
 	}
 	g.Shuffle(len(key), func(i, j int) { key[i], key[j] = key[j], key[i] })
@@ -173,10 +174,8 @@ func (g *generator) inventView() {
 	columns = append(columns, slices.DeleteFunc(slices.Clone(g.cells()), func(c *schema.Column) bool { return slices.Contains(key, c) })...)
 	g.view = (&schema.Table{Name: "mv"}).WithColumns(columns)
 	where := join(key, " AND ", func(column *schema.Column) string { return nameOf(column) + " IS NOT NULL" })
-	g.viewKeys = "SELECT " + join(key, ", ", nameOf) + " FROM t"
 	if filtered := g.table.Columns[g.table.PartitionKeySize]; filtered.Kind == schema.Clustering && g.oneIn(2) {
-		filter := nameOf(filtered) + pick(g, " > ", " <= ", " = ") + g.value(filtered.Type).literal
-		where, g.viewKeys = where+" AND "+filter, g.viewKeys+" WHERE "+filter+" ALLOW FILTERING"
+		where += " AND " + nameOf(filtered) + pick(g, " > ", " <= ", " = ") + g.value(filtered.Type).literal
 	}
 	g.queued = append(g.queued,
 		fmt.Sprintf("CREATE MATERIALIZED VIEW mv AS SELECT * FROM t WHERE %s %s%s", where, primaryKey(g.view), clusteringOrder(g.view)))

@@ -38,10 +38,9 @@ func (g *generator) batch() string {
 	return "BEGIN " + kind + "BATCH " + body + "; APPLY BATCH"
 }
 
-// inOdds says how seldom a write uses IN. It does not go with conditions, nor with a view: Cassandra leaves stale rows in
-// that when one write changes several rows of a partition.
+// inOdds says how seldom a write uses IN, which does not go with conditions.
 func (g *generator) inOdds() int {
-	if g.testsRows || g.view != nil {
+	if g.testsRows {
 		return 0
 	}
 	return 12
