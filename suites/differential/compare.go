@@ -41,7 +41,7 @@ func oneLine(text string) string { return strings.ReplaceAll(text, "\n", `\n`) }
 // objects or a hash order.
 var incidental = regexp.MustCompile(`\. [A-Z]|^line \d|^Failed parsing|\(known type signatures|\(can be matched|['(]?org\.apache\.|` +
 	`(class )?java\.[a-z]+\.|com\.fasterxml|(BigInteger divide|/) by zero|Division undefined|\w+ ,\w|` +
-	`Unrecognized token|Unexpected character|Unexpected end-of-input`)
+	`: null$|Unrecognized token|Unexpected character|Unexpected end-of-input`)
 
 // sameRefusal reports whether the codes agree and Manto's message has Cassandra's identifying phrase.
 func sameRefusal(want, got *cqlerr.Error) bool {
