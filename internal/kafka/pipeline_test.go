@@ -87,6 +87,8 @@ func TestEachMessageCountsOnceThroughChanges(t *testing.T) {
 	step(1)
 	f.await("SELECT sum(next_offset), count(*) FROM system.kafka_consumers", "12,6")
 	check()
+	f.sql("CREATE MATERIALIZED VIEW ks.whole AS SELECT sum(n) AS n FROM ks.second")
+	f.await("SELECT n FROM ks.whole", fmt.Sprint(sum))
 }
 
 func TestLostMessagesStopThePipeline(t *testing.T) {

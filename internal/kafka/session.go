@@ -122,7 +122,7 @@ func (s *session) enroll(ctx context.Context) (*record, error) {
 			r.assignSlots(s.config.Cluster.Schema().Keyspaces[s.queue.Keyspace], s.queue)
 			for _, t := range s.topics {
 				if r.Topics[t.name] == nil {
-					r.Topics[t.name] = &topicRecord{ID: t.id, Origins: committed[t.name]}
+					r.Topics[t.name] = &topicRecord{ID: t.id, Origins: s.originsOf(t, committed[t.name])}
 				}
 			}
 		}); err != nil {
@@ -136,6 +136,18 @@ func (s *session) enroll(ctx context.Context) (*record, error) {
 		}
 	}
 	return r, nil
+}
+
+// originsOf takes over the origins of another table of the same group, if there is one. The group's offsets are then that
+// table's progress, and starting there would skip whatever it happened to read first.
+func (s *session) originsOf(t topic, committed map[int32]int64) map[int32]int64 {
+	for _, other := range queuesOf(s.config.Cluster.Schema()) {
+		r, err := s.recordOf(other)
+		if err == nil && other.Engine.Settings["kafka_group_name"] == s.settings.Group && r.Topics[t.name] != nil && r.Topics[t.name].ID == t.id {
+			return r.Topics[t.name].Origins
+		}
+	}
+	return committed
 }
 
 func (s *session) howToResume() string {
