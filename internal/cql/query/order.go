@@ -165,7 +165,12 @@ func (s *sorter) add(e *execution) error {
 		if err != nil {
 			return err
 		}
-		key = by.typ.AppendKey(key, value, by.descending)
+		descending := by.descending
+		if value == nil {
+			// A row of static cells alone is stored first, whichever way the column runs.
+			descending = e.plan.ordering.reversed
+		}
+		key = by.typ.AppendKey(key, value, descending)
 	}
 	cells, err := e.plan.output.appendRow(nil, e)
 	s.rows, s.size = append(s.rows, sortedRow{key, cells}), s.size+len(cells)
