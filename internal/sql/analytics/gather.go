@@ -160,11 +160,15 @@ func (g *gather) runOn(ctx context.Context, node topology.NodeID, request fragme
 	var report fragmentReport
 	runsHere := node == g.config.Cluster.Transport.Self()
 	if !runsHere {
-		emitted := false
+		var emitted bool
+		var unwanted error
 		report, err = g.callFragment(ctx, node, request, func(values [][]byte) error {
-			emitted = true
-			return emit(values)
+			emitted, unwanted = true, emit(values)
+			return unwanted
 		})
+		if unwanted != nil {
+			return unwanted // The query has stopped taking rows, as a join with an empty side does. That is not the node's failure.
+		}
 		failed := err != nil && ctx.Err() == nil && !cqlerr.Is(err, cqlerr.Invalid) && !errors.Is(err, supervisor.ErrShape)
 		if runsHere = failed && !emitted; failed && emitted {
 			err = fmt.Errorf("%w: %v", errInterrupted, err.Error())
