@@ -92,8 +92,8 @@ func (b *bench) measureOneNode(p product, peer *oneNode) *oneNode {
 	useCores(clientCore, 1)
 	node = b.start(p, ip, "", serverCore)
 	m.steps = append(m.steps, b.runSteps(oneNodeSteps[1:], node)...)
-	m.readP99 = b.p99(node, "read", peer.steps[1].PerSecond/2, 10*time.Second)
-	m.writeP99 = b.p99(node, "write", peer.steps[0].PerSecond/2, 20*time.Second)
+	m.readP99 = b.p99(node, "read", peer.steps[1].PerSecond/2, 8*time.Second)
+	m.writeP99 = b.p99(node, "write", peer.steps[0].PerSecond/2, 15*time.Second)
 	m.memory = float64(must(load.ResidentBytes(node.Process.Pid))) / 1e6
 	m.steps = append(m.steps, b.runSteps(laterSteps, node)...)
 	node.discard()
