@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"io"
 	"mime/multipart"
 	"net/http"
@@ -48,7 +49,18 @@ func importBody(w http.ResponseWriter, r *http.Request, uploads *upload.Service)
 	if err != nil {
 		return nil, cqlerr.Invalidf("The form has no file: %v", err)
 	}
-	return uploads.Import(r.Context(), Role(r), query, file)
+	return uploads.Import(r.Context(), Role(r), query, sentByClient{file})
+}
+
+// sentByClient blames the request, and not the node, for a body that is cut short or malformed.
+type sentByClient struct{ io.Reader }
+
+func (s sentByClient) Read(buffer []byte) (int, error) {
+	size, err := s.Reader.Read(buffer)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = cqlerr.Invalidf("The upload cannot be read, and nothing was loaded: %v", err)
+	}
+	return size, err
 }
 
 func checkImport(query url.Values, size int64) error {
@@ -88,7 +100,7 @@ func (e formEnd) Read([]byte) (int, error) {
 	if _, err := nextFile(e.form); err != nil {
 		return 0, err
 	}
-	return 0, cqlerr.Invalidf("The form has more than one file, and none was loaded; send them one by one, or in a zip archive")
+	return 0, cqlerr.Invalidf("the form has more than one file; send them one by one, or in a zip archive")
 }
 
 // pacedBody gives each read its own deadline.
