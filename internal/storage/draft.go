@@ -23,6 +23,9 @@ func (c *Cursor) Draft() *Draft {
 // Set replaces a key's value.
 func (d *Draft) Set(key, value []byte) { d.Fail(d.buffer.put(kindSet, key, value, &d.folder)) }
 
+// Update is Set: no journal hears of a draft.
+func (d *Draft) Update(key, record, _ []byte) { d.Set(key, record) }
+
 // Merge merges a record into a key's.
 func (d *Draft) Merge(key, record []byte) { d.Fail(d.buffer.put(kindMerge, key, record, &d.folder)) }
 

@@ -50,11 +50,17 @@ type Journal struct {
 
 type tableJournal struct {
 	note []byte
-	// pending holds a start and an end for each change. The end of a single key is empty.
+	// pending holds a start, an end and the slots of each change. The end of a single key is empty.
 	pending []byte
 	// consumed counts the bytes that came before pending.
 	consumed uint64
 	since    time.Time
+}
+
+// Change is a write to one key.
+type Change struct {
+	Key   []byte
+	Slots row.Slots
 }
 
 // Backlog is what has changed in a table, and has not been consumed.
@@ -125,17 +131,17 @@ func (j *Journal) Backlog(table schema.TableID) Backlog {
 	return Backlog{t.consumed, t.consumed + uint64(len(t.pending)), t.since, slices.Clip(t.pending)}
 }
 
-// Changes returns up to limit keys that were written, the spans that were replaced among them, and the position after those.
-func (b Backlog) Changes(limit int) (keys [][]byte, spans []Span, end uint64) {
+// Changes returns up to limit writes, the spans that were replaced among them, and the position after those.
+func (b Backlog) Changes(limit int) (writes []Change, spans []Span, end uint64) {
 	d := codec.NewDecoder(b.changes)
-	for d.More() && len(keys) < limit {
-		if change := (Span{d.Bytes(), d.Bytes()}); len(change.End) == 0 {
-			keys = append(keys, change.Start)
+	for d.More() && len(writes) < limit {
+		if change, slots := (Span{d.Bytes(), d.Bytes()}), row.Slots(d.Uvarint()); len(change.End) == 0 {
+			writes = append(writes, Change{change.Start, slots})
 		} else {
 			spans = append(spans, change)
 		}
 	}
-	return keys, spans, b.End - uint64(len(d.Rest()))
+	return writes, spans, b.End - uint64(len(d.Rest()))
 }
 
 // Consume forgets the changes before a position. The caller has durably dealt with them.
@@ -149,14 +155,14 @@ func (j *Journal) Consume(table schema.TableID, end uint64) {
 	}
 }
 
-// gather adds a key to a shard's list if its table is watched.
-func (j *Journal) gather(keys, key []byte) []byte {
+// gather adds a key to a shard's list if its table is watched. change is the record that was merged into the key's, or nil.
+func (j *Journal) gather(keys, key, change []byte) []byte {
 	watched := j.watched.Load()
 	if watched == nil || len(key) <= row.TokenEnd {
 		return keys
 	}
 	if _, found := slices.BinarySearch(*watched, schema.TableID(binary.BigEndian.Uint32(key))); found {
-		return codec.AppendBytes(keys, key)
+		return binary.AppendUvarint(codec.AppendBytes(keys, key), uint64(row.ChangedBy(change)))
 	}
 	return keys
 }
@@ -170,7 +176,7 @@ func (j *Journal) noteKeys(keys []byte) []byte {
 	defer j.mutex.Unlock()
 	for d := codec.NewDecoder(keys); d.More(); {
 		key := d.Bytes()
-		j.add(schema.TableID(binary.BigEndian.Uint32(key)), Span{Start: key})
+		j.add(schema.TableID(binary.BigEndian.Uint32(key)), Span{Start: key}, row.Slots(d.Uvarint()))
 	}
 	return keys[:0]
 }
@@ -195,7 +201,7 @@ func (j *Journal) noteRegions(regions []Region) {
 		whole := tableSpan(id)
 		for _, region := range regions {
 			if bytes.Compare(region.Start, whole.End) < 0 && bytes.Compare(whole.Start, region.End) < 0 {
-				j.add(id, region.Span)
+				j.add(id, region.Span, row.WholeRow)
 			}
 		}
 	}
@@ -205,7 +211,7 @@ func tableSpan(table schema.TableID) Span {
 	return Span{binary.BigEndian.AppendUint32(nil, uint32(table)), binary.BigEndian.AppendUint32(nil, uint32(table)+1)}
 }
 
-func (j *Journal) add(table schema.TableID, change Span) {
+func (j *Journal) add(table schema.TableID, change Span, slots row.Slots) {
 	t := j.tables[table]
 	if t == nil {
 		return
@@ -214,7 +220,8 @@ func (j *Journal) add(table schema.TableID, change Span) {
 	} else if len(t.pending) > MaxJournalBytes {
 		t.pending, t.consumed, change = nil, t.consumed+uint64(len(t.pending)), tableSpan(table)
 	}
-	t.pending, j.dirty = codec.AppendBytes(codec.AppendBytes(t.pending, change.Start), change.End), true
+	t.pending = codec.AppendBytes(codec.AppendBytes(t.pending, change.Start), change.End)
+	t.pending, j.dirty = binary.AppendUvarint(t.pending, uint64(slots)), true
 }
 
 // load starts empty if the file is damaged or has another version: copies are derived, and are then made again.

@@ -35,10 +35,10 @@ func TestTheJournalKeepsWhatWasFlushedAndNotConsumed(t *testing.T) {
 	}
 	expect := func(journal *Journal, want ...string) {
 		t.Helper()
-		keys, spans, _ := journal.Backlog(watched).Changes(100)
+		writes, spans, _ := journal.Backlog(watched).Changes(100)
 		var got []string
-		for _, key := range keys {
-			got = append(got, string(row.PartitionKeyOf(key)))
+		for _, write := range writes {
+			got = append(got, string(row.PartitionKeyOf(write.Key)))
 		}
 		for _, span := range spans {
 			got = append(got, fmt.Sprintf("%x", span))

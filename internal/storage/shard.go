@@ -84,16 +84,19 @@ func (s *Shard) Between(run func()) {
 }
 
 // Set replaces a key's value.
-func (s *Shard) Set(key, value []byte) { s.put(kindSet, key, value) }
+func (s *Shard) Set(key, value []byte) { s.put(kindSet, key, value, nil) }
+
+// Update is Set for a record that is the key's own, merged with change.
+func (s *Shard) Update(key, record, change []byte) { s.put(kindSet, key, record, change) }
 
 // Merge merges a record into a key's, without reading that from disk.
-func (s *Shard) Merge(key, record []byte) { s.put(kindMerge, key, record) }
+func (s *Shard) Merge(key, record []byte) { s.put(kindMerge, key, record, record) }
 
 // Delete removes a key.
-func (s *Shard) Delete(key []byte) { s.put(kindDelete, key, nil) }
+func (s *Shard) Delete(key []byte) { s.put(kindDelete, key, nil, nil) }
 
-func (s *Shard) put(k kind, key, value []byte) {
-	s.changed = s.store.journal.gather(s.changed, key)
+func (s *Shard) put(k kind, key, value, change []byte) {
+	s.changed = s.store.journal.gather(s.changed, key, change)
 	if err := s.active.put(k, key, value, &s.folder); err != nil {
 		s.Fail(err)
 	}

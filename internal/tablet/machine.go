@@ -18,6 +18,7 @@ var errUnknownCommand = errors.New("the log has a command that this version of M
 // output takes a machine's writes: a shard, or a draft for pending writes.
 type output interface {
 	Set(key, value []byte)
+	Update(key, record, change []byte)
 	Merge(key, record []byte)
 	Delete(key []byte)
 	// Fail notes a local failure, unless err is nil. The batch then never commits, so the machine need not unwind.

@@ -211,7 +211,7 @@ func (m *machine) overwrite(t *table, key, record []byte) {
 	if t.isTracked() {
 		old = bytes.Clone(m.get(key))
 	}
-	m.replaceRow(t, key, old, row.NoTimestamp, record)
+	m.replaceRow(t, key, old, row.NoTimestamp, record, nil)
 	m.dead.noteWrite(key, record)
 }
 

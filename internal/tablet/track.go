@@ -41,18 +41,18 @@ func (m *machine) track(t *table, key, old []byte, deleted int64, change []byte,
 	k.cleaned, cleanErr = row.Clean(k.cleaned[:0], merged, how)
 	m.out.Fail(cmp.Or(mergeErr, cleanErr))
 	if !bytes.Equal(k.cleaned, k.old) {
-		m.replaceRow(t, key, k.old, deleted, k.cleaned)
+		m.replaceRow(t, key, k.old, deleted, k.cleaned, change)
 	}
 	return k.cleaned
 }
 
 // replaceRow sets a row's record, or with none removes the row and leaves no tombstone.
-// The new record must hold nothing that a partition or range tombstone has deleted.
-func (m *machine) replaceRow(t *table, key, old []byte, deleted int64, record []byte) {
+// The new record must hold nothing that a partition or range tombstone has deleted. change, unless it is nil, is all that is new in it.
+func (m *machine) replaceRow(t *table, key, old []byte, deleted int64, record, change []byte) {
 	if len(record) == 0 {
 		m.out.Delete(key)
 	} else {
-		m.out.Set(key, record)
+		m.out.Update(key, record, change)
 	}
 	if !t.isTracked() {
 		return

@@ -105,7 +105,7 @@ func (m *machine) replaceCounters(key, record []byte) {
 	var err error
 	r.encoded, err = row.Merge(r.encoded[:0], r.record, record)
 	m.out.Fail(err)
-	m.out.Set(key, r.encoded)
+	m.out.Update(key, r.encoded, record)
 	r.key = r.key[:0]
 }
 

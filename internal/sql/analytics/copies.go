@@ -44,7 +44,7 @@ func (x *execution) freshCopy(ctx context.Context, reference *plan.Reference, to
 		return source
 	}
 	source := usable(x.copies.Peek(table, tokens))
-	if source == nil || x.now.Sub(x.config.Clock()).Abs() > maxCopySkew {
+	if source == nil || x.now.Sub(x.config.Clock()).Abs() > maxCopySkew || x.copies.IsSlowerThanRows(table) {
 		return nil, nil
 	} else if x.planOnly {
 		return source, nil

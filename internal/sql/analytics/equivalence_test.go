@@ -26,10 +26,16 @@ func TestScansAgree(t *testing.T) {
 		first = rand.Uint64N(1 << 32)
 	}
 	for seed := first; seed < first+uint64(*seeds); seed++ {
-		for _, size := range []int{1, 4} {
-			t.Run(fmt.Sprintf("seed=%d/nodes=%d", seed, size), func(t *testing.T) {
-				h := &history{world: newWorld(t, size), random: rand.New(rand.NewPCG(seed, uint64(size)))}
-				h.any().must(`CREATE TABLE t (p int, c decimal, s int STATIC, v text, d decimal, m map<int, text>, PRIMARY KEY (p, c))
+		for i, size := range []int{1, 1, 4} {
+			// The rows of a table without static columns are updated in place.
+			statics := (seed+uint64(i))%2 == 0
+			t.Run(fmt.Sprintf("seed=%d/nodes=%d/statics=%t", seed, size, statics), func(t *testing.T) {
+				h := &history{world: newWorld(t, size), random: rand.New(rand.NewPCG(seed, uint64(size))), statics: statics}
+				columns := "c int, s int"
+				if statics {
+					columns = "c decimal, s int STATIC"
+				}
+				h.any().must(`CREATE TABLE t (p int, ` + columns + `, v text, d decimal, m map<int, text>, PRIMARY KEY (p, c))
 					WITH CLUSTERING ORDER BY (c DESC)`)
 				h.any().check(h.any().engine.Cache(t.Context(), h.any().table("t")))
 				for range *rounds {
@@ -49,6 +55,7 @@ func TestScansAgree(t *testing.T) {
 type history struct {
 	*world
 	random   *rand.Rand
+	statics  bool
 	added    []string
 	log      []string
 	overCopy int
@@ -65,23 +72,36 @@ func (h *history) write() {
 	for range 1 + h.random.IntN(12) {
 		// A TTL ends midway between two steps of the clock, so nothing expires between one scan and the next.
 		p, c, n, ttl := h.random.IntN(8), h.random.IntN(4), h.random.IntN(1000), []int{0, 0, 1800, 5400}[h.random.IntN(4)]
-		switch h.random.IntN(12) {
+		row, sameRow := fmt.Sprintf("p = %d AND c = %d", p, c), ""
+		if h.statics {
+			sameRow = ".0"
+		}
+		switch h.random.IntN(18) {
 		case 0:
 			h.do("DELETE FROM t WHERE p = %d", p)
 		case 1:
 			h.do("DELETE FROM t WHERE p = %d AND c > %d", p, c)
 		case 2, 3:
-			h.do("DELETE FROM t WHERE p = %d AND c = %d.0", p, c)
+			h.do("DELETE FROM t WHERE %s", row+sameRow)
 		case 4:
 			h.do("DELETE v, m[1] FROM t WHERE p = %d AND c = %d", p, c)
 		case 5:
-			h.do("UPDATE t USING TTL %d SET s = %d WHERE p = %d", ttl, n, p)
+			if h.statics {
+				row = fmt.Sprint("p = ", p)
+			}
+			h.do("UPDATE t USING TTL %d SET s = %d WHERE %s", ttl, n, row)
 		case 6:
 			h.do("UPDATE t USING TTL %d SET m[%d] = 'element %d' WHERE p = %d AND c = %d", ttl, n%3, n, p, c)
 		case 7:
 			if len(h.added) > 0 {
 				h.do("UPDATE t SET %s = %d WHERE p = %d AND c = %d", h.added[0], n, p, c)
 			}
+		case 8, 9, 10:
+			h.do("UPDATE t SET v = 'updated to %d' WHERE %s", n, row)
+		case 11:
+			h.do("UPDATE t USING TTL %d SET d = %d.25 WHERE %s", ttl, n, row)
+		case 12, 13:
+			h.do("UPDATE t SET %s = null WHERE %s", []string{"v", "d"}[n%2], row)
 		default:
 			h.do("INSERT INTO t (p, c, v, d) VALUES (%d, %d, 'the value %d', %d.5) USING TTL %d", p, c, n, n, ttl)
 		}

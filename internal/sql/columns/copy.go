@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/row"
@@ -24,6 +25,10 @@ type tableCopy struct {
 	layout atomic.Pointer[layout]
 	// failure is why the last step failed, or nil.
 	failure atomic.Pointer[error]
+	// rows estimates those of the DuckDB table.
+	rows atomic.Int64
+	// queried is when a query last read the copy, and rested when the last step will have been a small part of the time since it began.
+	queried, rested atomic.Pointer[time.Time]
 
 	// turn holds a value during a step, and guards the rest.
 	turn    chan struct{}
@@ -68,16 +73,18 @@ func (c *tableCopy) prepare(table *schema.Table) error {
 		if err != nil {
 			return err
 		} else if len(found) > 0 {
-			return c.findNextExpiry()
+			return c.survey()
 		}
 	}
 	return c.startAgain(table, make([]sqltype.Shape, len(table.Columns)))
 }
 
-func (c *tableCopy) findNextExpiry() error {
-	found, err := c.query("SELECT coalesce(min(%s), %d) FROM %s", expiryColumn, int64(row.Never), c.layout.Load().Name)
+// survey asks DuckDB for what the copy keeps in memory about its table.
+func (c *tableCopy) survey() error {
+	found, err := c.query("SELECT coalesce(min(%s), %d), count(*) FROM %s", expiryColumn, int64(row.Never), c.layout.Load().Name)
 	if err == nil {
 		c.nextExpiry, c.verified = cqltype.DecodeInt(found[0][0]), true
+		c.rows.Store(cqltype.DecodeInt(found[0][1]))
 	}
 	return err
 }
@@ -88,6 +95,7 @@ func (c *tableCopy) startAgain(table *schema.Table, shapes []sqltype.Shape) erro
 	defer c.askForSweep()
 	l := newLayout(table, shapes)
 	c.verified, c.nextExpiry = false, row.Never
+	c.rows.Store(0)
 	if err := c.setLayout(l); err != nil {
 		return err
 	}
@@ -98,13 +106,15 @@ func (c *tableCopy) startAgain(table *schema.Table, shapes []sqltype.Shape) erro
 }
 
 // widen starts again if an input met a value that the layout cannot hold. It returns any other error.
-func (c *tableCopy) widen(table *schema.Table, input *supervisor.Input, err error) error {
+func (c *tableCopy) widen(table *schema.Table, err error, inputs ...*supervisor.Input) error {
 	if !errors.Is(err, supervisor.ErrShape) {
 		return err
 	}
 	shapes := make([]sqltype.Shape, len(table.Columns))
-	for i := range shapes {
-		shapes[i] = input.Needed(i)
+	for _, input := range inputs {
+		for i := range shapes {
+			shapes[i] = shapes[i].Union(input.Needed(i))
+		}
 	}
 	return c.startAgain(table, shapes)
 }

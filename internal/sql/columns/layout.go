@@ -16,6 +16,7 @@ import (
 	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/plan"
 	"github.com/mantodb/manto/internal/sql/sqltype"
+	"github.com/mantodb/manto/internal/token"
 )
 
 // layoutVersion changes with anything that a stored copy depends on. A copy of another version is made again.
@@ -26,6 +27,8 @@ const (
 	// tokenColumn and hashColumn, a hash of the stored key, identify a row with 128 bits.
 	tokenColumn = "row_token"
 	hashColumn  = "row_hash"
+	// bucketColumn is the top of the token. Rows are loaded in token order, so it is stored as runs, which are quick to search.
+	bucketColumn = "row_bucket"
 	// expiryColumn is the second at which a cell of the row expires, and keyColumn the stored key by which to read it again.
 	// They are null if nothing expires.
 	expiryColumn = "row_expiry"
@@ -93,7 +96,23 @@ func inputColumn(name string, t *cqltype.Type) ipc.InputColumn {
 	return ipc.InputColumn{Column: sqltype.Column{Name: name, Type: t}}
 }
 
-var identityColumns = []ipc.InputColumn{inputColumn(tokenColumn, cqltype.Bigint), inputColumn(hashColumn, cqltype.Bigint)}
+var identityColumns = []ipc.InputColumn{
+	inputColumn(bucketColumn, cqltype.Smallint), inputColumn(tokenColumn, cqltype.Bigint), inputColumn(hashColumn, cqltype.Bigint),
+}
+
+const (
+	bucketBytes   = 2
+	identityBytes = 16
+)
+
+// appendIdentity appends the values of identityColumns for a stored key, which it keeps in memory of identityBytes.
+func appendIdentity(values [][]byte, memory, key []byte) [][]byte {
+	binary.BigEndian.PutUint64(memory, uint64(tokenOf(key)))
+	binary.BigEndian.PutUint64(memory[8:], xxhash.Sum64(key))
+	return append(values, memory[:bucketBytes], memory[:8], memory[8:identityBytes])
+}
+
+func tokenOf(key []byte) token.Token { return row.DecodeToken(key[row.TableSize:]) }
 
 func (l *layout) inputColumns() (columns []ipc.InputColumn) {
 	for i, name := range l.source().Columns {
@@ -105,21 +124,15 @@ func (l *layout) inputColumns() (columns []ipc.InputColumn) {
 
 // encoder turns rows into the values of inputColumns, which are valid until the next row.
 type encoder struct {
-	values              [][]byte
-	token, hash, expiry [8]byte
+	values   [][]byte
+	identity [identityBytes]byte
+	expiry   [8]byte
 	// nextExpiry is the earliest of all rows so far.
 	nextExpiry int64
 }
 
-func (e *encoder) identity(key []byte) (token, hash []byte) {
-	binary.BigEndian.PutUint64(e.token[:], uint64(row.DecodeToken(key[row.TableSize:])))
-	binary.BigEndian.PutUint64(e.hash[:], xxhash.Sum64(key))
-	return e.token[:], e.hash[:]
-}
-
 func (e *encoder) encode(r *row.Row) [][]byte {
-	token, hash := e.identity(r.Position())
-	e.values = append(append(e.values[:0], r.Values()...), token, hash, nil, nil)
+	e.values = append(appendIdentity(append(e.values[:0], r.Values()...), e.identity[:], r.Position()), nil, nil)
 	if expiry := r.NextExpiry(); expiry != row.Never {
 		binary.BigEndian.PutUint64(e.expiry[:], uint64(expiry))
 		e.values[len(e.values)-2], e.values[len(e.values)-1], e.nextExpiry = e.expiry[:], r.Position(), min(e.nextExpiry, expiry)

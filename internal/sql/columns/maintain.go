@@ -16,6 +16,10 @@ const (
 	// A copy that no one is querying is refreshed when its backlog is this large or this old, so that the next query has little to do.
 	backlogBytes = 1 << 20
 	backlogAge   = 10 * time.Second
+	// One that was queried within inUseTime is kept closer, for up to one part in restFactor of the time.
+	inUseTime     = time.Minute
+	inUseInterval = 100 * time.Millisecond
+	restFactor    = 10
 	// retryDelay follows a failure.
 	retryDelay = 5 * time.Second
 )
@@ -29,6 +33,8 @@ func (m *Manager) maintain() {
 			delay, wake = retryDelay, nil
 		} else if more {
 			delay = 0
+		} else if slices.ContainsFunc(m.all(), (*tableCopy).isInUse) {
+			delay = inUseInterval
 		}
 		select {
 		case <-m.ctx.Done():
@@ -86,7 +92,14 @@ func (c *tableCopy) isComplete(table *schema.Table) bool {
 func (c *tableCopy) isDue(table *schema.Table) bool {
 	backlog := c.journal.Backlog(c.id)
 	size := backlog.End - backlog.Start
-	return !c.isComplete(table) || size >= backlogBytes || size > 0 && time.Since(backlog.Since) >= backlogAge
+	rested := c.rested.Load()
+	return !c.isComplete(table) || size >= backlogBytes ||
+		size > 0 && (time.Since(backlog.Since) >= backlogAge || c.isInUse() && rested != nil && time.Now().After(*rested))
+}
+
+func (c *tableCopy) isInUse() bool {
+	queried := c.queried.Load()
+	return queried != nil && time.Since(*queried) < inUseTime
 }
 
 func (m *Manager) askForSweep() {

@@ -22,6 +22,12 @@ import (
 	"github.com/mantodb/manto/internal/storage"
 )
 
+// A small table is read in less time than DuckDB takes to commit a change.
+const (
+	fewRows  = 10_000
+	fewBytes = 1 << 20
+)
+
 // Config configures a Manager.
 type Config struct {
 	Worker  *supervisor.Supervisor
@@ -110,8 +116,10 @@ func (c *tableCopy) take(ctx context.Context, step func() error) error {
 		done <- err
 	} else {
 		c.work.Go(func() {
+			began := time.Now()
 			err := step()
 			c.failure.Store(&err)
+			c.rested.Store(new(began.Add(max(time.Since(began)*restFactor, inUseInterval))))
 			c.verified = c.verified && err == nil
 			<-c.turn
 			done <- err
@@ -194,6 +202,10 @@ func (m *Manager) Fresh(ctx context.Context, table *schema.Table, tokens Ranges)
 	if c == nil || m.Peek(table, tokens) == nil {
 		return nil
 	}
+	if !c.isInUse() {
+		defer m.wakeUp()
+	}
+	c.queried.Store(new(time.Now()))
 	var fresh *layout
 	err := c.take(ctx, func() (err error) {
 		if !c.layout.Load().fits(table) {
@@ -213,6 +225,13 @@ func (m *Manager) Fresh(ctx context.Context, table *schema.Table, tokens Ranges)
 		return nil
 	}
 	return fresh.source()
+}
+
+// IsSlowerThanRows reports whether reading a table's rows is quicker than refreshing a copy that no one has asked for.
+func (m *Manager) IsSlowerThanRows(table *schema.Table) bool {
+	c, backlog := m.find(table.ID), m.journal.Backlog(table.ID)
+	return c != nil && backlog.Start < backlog.End && c.rows.Load() < fewRows && m.Policy(table) != Always &&
+		m.DiskBytes(table) < fewBytes
 }
 
 // drop removes a table's copy, if there is one.
