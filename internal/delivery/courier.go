@@ -94,14 +94,35 @@ func (s *shipment) items(tokens token.Range, after uint64) (items []tablet.Item,
 		if items, err = s.Pack(after); err != nil {
 			return nil, err
 		}
-		// Lists and Kafka rows take their places and timestamps from the order within a partition, which this keeps.
-		slices.SortStableFunc(items, func(a, b tablet.Item) int { return cmp.Compare(a.Token(), b.Token()) })
+		items = sortedByToken(items)
 		s.packed[after] = items
 	}
 	above := func(t token.Token) int {
 		return sort.Search(len(items), func(i int) bool { return items[i].Token() > t })
 	}
 	return items[above(tokens.Start):above(tokens.End)], nil
+}
+
+// sortedByToken keeps the order within a partition, from which lists and Kafka rows take their places and timestamps.
+func sortedByToken(items []tablet.Item) []tablet.Item {
+	type place struct {
+		token token.Token
+		index int
+	}
+	places, sorted := make([]place, len(items)), make([]tablet.Item, len(items))
+	for i, item := range items {
+		places[i] = place{item.Token(), i}
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		if a.token != b.token {
+			return cmp.Compare(a.token, b.token)
+		}
+		return a.index - b.index
+	})
+	for i, p := range places {
+		sorted[i] = items[p.index]
+	}
+	return sorted
 }
 
 // send delivers to a range that was one tablet's when the routing was read.

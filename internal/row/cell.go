@@ -192,15 +192,21 @@ func (c *Cells) Reset(record []byte, deleted int64) {
 
 // Next moves to the next cell, and reports whether there is one.
 func (c *Cells) Next() bool {
-	// Most cells have a one-byte slot, no flags and a one-byte length.
-	if rest := c.rest; len(rest) >= 2 && rest[0]&0x81 == 0 && rest[1] < 0x80 {
-		if end := 2 + int(rest[1]); end <= len(rest) {
-			c.Slot, c.Kind, c.Stamp, c.Path = Slot(rest[0]>>1), Live, c.Base, nil
-			c.Value, c.rest = rest[2:end:end], rest[end:]
-			return true
-		}
+	rest := c.rest
+	if end := plainSize(rest); end > 0 {
+		c.Slot, c.Kind, c.Stamp, c.Path = Slot(rest[0]>>1), Live, c.Base, nil
+		c.Value, c.rest = rest[2:end:end], rest[end:]
+		return true
 	}
-	return len(c.rest) > 0 && c.decode()
+	return len(rest) > 0 && c.decode()
+}
+
+// plainSize returns the size of the first cell if, like most, it has a one-byte slot, no flags and a one-byte length. Otherwise 0.
+func plainSize(cells []byte) int {
+	if len(cells) >= 2 && cells[0]&0x81 == 0 && cells[1] < 0x80 && 2+int(cells[1]) <= len(cells) {
+		return 2 + int(cells[1])
+	}
+	return 0
 }
 
 func (c *Cells) decode() bool {

@@ -96,21 +96,30 @@ func (l *Loader) Err() error { return l.Row.err }
 
 func (r *Row) loadCells(values [][]byte, record []byte, deleted int64) (hasMarker, hasValues bool) {
 	var cells Cells
-	for cells.Reset(record, deleted); cells.Next(); {
-		if !cells.admit(&cells.Cell) || !cells.IsLive(r.now) {
+	cells.Reset(record, deleted)
+	lasts := cells.Base.TTL == 0 || r.now < cells.Base.Expiry
+	for rest := cells.rest; len(rest) > 0; {
+		var slot Slot
+		var value []byte
+		// A plain cell is taken as it lies: filling in a Cell for each would slow every scan.
+		if end := plainSize(rest); end > 0 && lasts && cells.Base.Timestamp > cells.deleted {
+			slot, value, rest = Slot(rest[0]>>1), rest[2:end:end], rest[end:]
+		} else if cells.rest = rest; !cells.Next() {
+			break
+		} else if slot, value, rest = cells.Slot, cells.Value, cells.rest; !cells.admit(&cells.Cell) || !cells.IsLive(r.now) {
 			continue
 		}
-		switch slot := cells.Slot; {
+		switch {
 		case int(slot) < len(r.slots) && r.slots[slot].used:
 			column := r.slots[slot]
-			values[column.ordinal], hasValues = cells.Value, true
+			values[column.ordinal], hasValues = value, true
 			if column.multiCell {
 				values[column.ordinal] = unassembled
 			}
 		case slot == SlotMarker:
 			hasMarker = true
 		case slot == SlotClustering:
-			r.exactKey = cells.Value
+			r.exactKey = value
 		}
 	}
 	if cells.failed {

@@ -87,8 +87,12 @@ var records = rapid.Custom(func(t *rapid.T) []byte {
 	cells := make([]Cell, 1+small(4))
 	for i := range cells {
 		c := Cell{Slot: Slot(small(5)), Kind: CellKind(small(1)), Stamp: Stamp{Timestamp: int64(small(3))}}
-		if c.Slot >= firstColumnSlot {
+		// The last two slots are multi-cell columns, where only a tombstone has no path.
+		if c.Slot >= 4 {
 			c.Path = bytes.Repeat([]byte{1}, small(2))
+		}
+		if c.Slot >= 4 && len(c.Path) == 0 {
+			c.Kind = Tombstone
 		}
 		if c.Kind == Tombstone || c.Slot == SlotDeletion {
 			c.Kind, c.Expiry = Tombstone, int64(1+small(1))

@@ -28,10 +28,18 @@ type ViewQuery struct {
 	// Inputs lists the base table's columns that Projection reads.
 	Inputs  []ColumnID   `json:"inputs"`
 	Outputs []ViewOutput `json:"outputs"`
+	// Picks has one for each output if Projection computes nothing, so that it need not be run.
+	Picks []ViewPick `json:"picks,omitempty"`
 	// Grouped marks an aggregating view.
 	Grouped bool `json:"grouped,omitempty"`
 	// Target is the table named by TO. A view with a target holds no rows itself.
 	Target *TableRef `json:"target,omitempty"`
+}
+
+// ViewPick is a constant, or else a place in a query's Inputs.
+type ViewPick struct {
+	Constant []byte `json:"constant,omitempty"`
+	Input    int    `json:"input,omitempty"`
 }
 
 // TableRef identifies a table in any keyspace.

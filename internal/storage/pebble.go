@@ -25,11 +25,22 @@ const (
 
 	maxBufferBytes = 128 << 20
 	tableBytes     = 64 << 20
+	// blockBytes is what a read that misses the cache has to decompress.
+	blockBytes = 8 << 10
 	// A flush waits while level 0 is this deep, which in turn holds writers back.
 	maxSublevels = 16
 	// damagePause slows whatever has met a damaged file, since Pebble starts a failed compaction again at once.
 	damagePause = 250 * time.Millisecond
 )
+
+// compression is Zstandard's fastest level for rows, which leaves a fifth less than the LZ family does, and MinLZ for the rest.
+var compression = sstable.CompressionProfile{
+	Name:                "manto",
+	DataBlocks:          sstable.BalancedCompression.DataBlocks,
+	ValueBlocks:         sstable.BalancedCompression.ValueBlocks,
+	OtherBlocks:         sstable.MinLZCompression.OtherBlocks,
+	MinReductionPercent: 12,
+}
 
 // bufferBytes is the size at which buffers are flushed. Twice that may be held, and Go's collector may double it again.
 func bufferBytes(budget int64) int64 { return min(budget/8, maxBufferBytes) }
@@ -85,10 +96,10 @@ func pebbleOptions(options Options) *pebble.Options {
 	for level := range config.Levels {
 		config.TargetFileSizes[level] = tableBytes
 		config.Levels[level] = pebble.LevelOptions{
-			BlockSize:      16 << 10,
+			BlockSize:      blockBytes,
 			IndexBlockSize: 256 << 10,
 			FilterPolicy:   bloom.FilterPolicy(10),
-			Compression:    func() *sstable.CompressionProfile { return sstable.MinLZCompression },
+			Compression:    func() *sstable.CompressionProfile { return &compression },
 		}
 	}
 	config.EnsureDefaults()

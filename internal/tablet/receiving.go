@@ -69,6 +69,11 @@ func (d *Delivery) Command() []byte {
 		command = binary.AppendUvarint(command, n)
 	}
 	command = appendRange(codec.AppendBytes(command, []byte(d.Source)), d.Range)
+	size := 0
+	for _, item := range d.Items {
+		size += 1 + 2*binary.MaxVarintLen32 + len(item.Key) + len(item.Change)
+	}
+	command = slices.Grow(command, size)
 	for _, item := range d.Items {
 		command = row.AppendPart(append(command, byte(item.Kind)), item.Key, item.Change)
 	}

@@ -22,6 +22,8 @@ type sum struct {
 	scale    int32
 	// special counts the terms that are not finite, by their place in specials.
 	special [3]int64
+	// term spares each integer an allocation.
+	term big.Int
 }
 
 var specials = [3]float64{math.NaN(), math.Inf(1), math.Inf(-1)}
@@ -46,8 +48,10 @@ func (s *sum) addValue(t *cqltype.Type, value []byte, sign int64) {
 		exact := new(big.Rat).SetFloat64(f)
 		term.Scale = int32(exact.Denom().BitLen() - 1)
 		term.Unscaled = exact.Num().Mul(exact.Num(), power(5, int64(term.Scale)))
-	default:
+	case cqltype.KindVarint:
 		term.Unscaled = cqltype.DecodeVarint(value)
+	default:
+		term.Unscaled = s.term.SetInt64(cqltype.DecodeInt(value))
 	}
 	if sign < 0 {
 		term.Unscaled.Neg(term.Unscaled)
@@ -77,6 +81,9 @@ func (s *sum) isZero() bool { return s.unscaled.Sign() == 0 && s.special == [3]i
 
 // quotient returns the sum over a positive divisor as a value of a numeric type. A fixed-size integer wraps around.
 func (s *sum) quotient(divisor int64, t *cqltype.Type, leastScale int32) []byte {
+	if size := t.FixedSize(); divisor == 1 && s.scale == 0 && s.unscaled.IsInt64() && t.IsInteger() && size > 0 {
+		return cqltype.AppendInt(nil, s.unscaled.Int64(), size)
+	}
 	denominator := power(10, int64(s.scale))
 	denominator.Mul(denominator, big.NewInt(divisor))
 	switch t.Kind {

@@ -71,6 +71,7 @@ func (s *create) define(ctx context.Context, current *schema.Schema) (view *sche
 	}
 	query.Grouped = d.grouping != nil
 	query.Outputs, err = d.outputs(cmp.Or(d.target, view))
+	query.Picks = d.picks(query.Outputs)
 	return view, err
 }
 

@@ -30,7 +30,7 @@ type Program struct {
 
 // Input is a row that comes into the base table or leaves it, or a message.
 type Input struct {
-	// Values has one for each of the program's Inputs.
+	// Values has one for each of the program's Inputs. Project appends one more, so room for that saves a copy.
 	Values [][]byte
 	Weight tally.Weight
 }
@@ -87,9 +87,13 @@ func (c *Compiler) session(source analytics.Source) *analytics.Session {
 // Project runs the projection and returns its rows in the order of their inputs.
 // A batch that fails on its data is halved until the inputs at fault are found, so that one bad row stops nothing.
 func (p *Program) Project(ctx context.Context, inputs []Input, reject Reject) ([]Result, error) {
-	rows := make([][][]byte, len(inputs))
+	if p.query.Picks != nil {
+		return p.pick(inputs, reject), nil
+	}
+	rows, places := make([][][]byte, len(inputs)), make([]byte, 0, 4*len(inputs))
 	for i, input := range inputs {
-		rows[i] = append(slices.Clip(input.Values), cqltype.EncodeInt(int32(i)))
+		places = cqltype.AppendInt(places, int64(i), 4)
+		rows[i] = append(input.Values, places[4*i:])
 	}
 	results, err := p.isolate(ctx, rows, 0, reject)
 	slices.SortStableFunc(results, func(a, b Result) int { return cmp.Compare(a.Input, b.Input) })
@@ -139,15 +143,30 @@ func (p *Program) run(ctx context.Context, inputs [][][]byte) (results []Result,
 		return nil, err
 	}
 	defer rows.Close()
+	results = make([]Result, 0, len(inputs))
 	for last := len(p.Columns); rows.Next(); {
 		values := rows.Values()
-		result := Result{Input: int(cqltype.DecodeInt(values[last])), Values: make([][]byte, last)}
+		result := Result{Input: int(cqltype.DecodeInt(values[last])), Values: cloneValues(values[:last])}
 		for i, output := range p.query.Outputs {
-			if result.Values[i], err = output.Type.Normalize(bytes.Clone(values[i])); err != nil {
+			if result.Values[i], err = output.Type.Normalize(result.Values[i]); err != nil {
 				return nil, cqlerr.Statef("22000", "Invalid value for %s: %v", p.Columns[i].Name, err)
 			}
 		}
 		results = append(results, result)
 	}
 	return results, rows.Err()
+}
+
+// cloneValues copies the bytes of all values into one allocation, and keeps null apart from empty.
+func cloneValues(values [][]byte) [][]byte {
+	joined, clones := bytes.Join(values, nil), make([][]byte, len(values))
+	if joined == nil {
+		joined = []byte{}
+	}
+	for i, value := range values {
+		if value != nil {
+			clones[i], joined = joined[:len(value):len(value)], joined[len(value):]
+		}
+	}
+	return clones
 }
