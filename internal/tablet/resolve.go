@@ -19,6 +19,7 @@ type resolver struct {
 	cells     []row.Cell
 	// held keeps the paths and values that resolving makes.
 	held, encoded []byte
+	list          list
 
 	// loader shows the row at key, whose stored record and partition head are copied here.
 	loader            row.Loader
@@ -86,6 +87,7 @@ func (m *machine) resolve(mutations []row.Mutation, timestamp int64) ([]row.Muta
 func (m *machine) resolveRecord(t *table, record []byte, timestamp int64, isHead bool) error {
 	r := &m.resolver
 	r.cells, r.held = r.cells[:0], r.held[:0]
+	r.list.column, r.list.removals = nil, r.list.removals[:0]
 	var cells row.Cells
 	cells.Reset(record, row.NoTimestamp)
 	var shift int64
@@ -112,6 +114,7 @@ func (m *machine) resolveRecord(t *table, record []byte, timestamp int64, isHead
 			}
 		}
 	}
+	r.removeValues()
 	m.out.Fail(cells.Err())
 	cells.Base.Timestamp += shift
 	r.encoded = row.AppendRecord(r.encoded[:0], cells.Base, r.cells)
@@ -138,40 +141,11 @@ func (r *resolver) resolveAgainstRow(t *table, cell row.Cell) error {
 	case column.Type.Kind != cqltype.KindList:
 		return cqlerr.Invalidf("Invalid operation for non list column %s", column.Name)
 	case cell.Kind == row.ListRemoveValue:
-		for element := range r.loader.Row.Cells(at) {
-			if column.Type.Elems[0].Compare(element.Value, cell.Value) == 0 {
-				r.cells = append(r.cells, row.Cell{Slot: cell.Slot, Kind: row.Tombstone, Stamp: cell.Stamp, Path: r.hold(element.Path)})
-			}
-		}
+		l := r.listOf(column)
+		l.removals = append(l.removals, cell)
 		return nil
 	default:
 		return r.setAt(column, cell)
-	}
-}
-
-func (r *resolver) setAt(column *schema.Column, cell row.Cell) error {
-	const indexSize = 4
-	split := min(indexSize, len(cell.Value))
-	index, size := cqltype.DecodeInt(cell.Value[:split]), int64(0)
-	for element := range r.loader.Row.Cells(column.Ordinal) {
-		if size == index {
-			kind := row.Live
-			if cell.Kind == row.ListRemoveAt {
-				kind = row.Tombstone
-			}
-			cell.Kind, cell.Path, cell.Value = kind, r.hold(element.Path), cell.Value[split:]
-			r.cells = append(r.cells, cell)
-			return nil
-		}
-		size++
-	}
-	switch {
-	case size > 0:
-		return cqlerr.Invalidf("List index %d out of bound, list has size %d", index, size)
-	case cell.Kind == row.ListRemoveAt:
-		return cqlerr.Invalidf("Attempted to delete an element from a list which is null")
-	default:
-		return cqlerr.Invalidf("Attempted to set an element on a list which is null")
 	}
 }
 
