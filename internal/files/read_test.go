@@ -62,6 +62,7 @@ func TestReading(t *testing.T) {
 		var options dataset.Options
 		for name, into := range map[string]*string{
 			"encoding": &options.Encoding, "dates": &options.Dates, "decimal": &options.Decimal, "timezone": &options.Timezone,
+			"quotes": &options.Quotes,
 		} {
 			d.MaybeScanArgs(t, name, into)
 		}

@@ -28,6 +28,7 @@ type Options struct {
 	Format    string   `help:"csv, tsv, json, jsonl or parquet (default: by the content)." group:"Reading" env:"-"`
 	Encoding  string   `help:"Encoding of text that is not UTF-8." placeholder:"NAME" group:"Reading" env:"-"`
 	Delimiter string   `help:"Field separator, if not comma, semicolon, tab or bar." placeholder:"CHAR" group:"Reading" env:"-"`
+	Quotes    string   `help:"csv if quotes enclose fields, text if they are plain text." placeholder:"KIND" group:"Reading" env:"-"`
 	Columns   []string `help:"Names of the fields of a CSV file that has no header." placeholder:"NAME" group:"Reading" env:"-"`
 	Map       []string `help:"Load a field into another column." placeholder:"FIELD=COLUMN" sep:"none" group:"Reading" env:"-"`
 	Null      []string `help:"Text that means no value, in any column." placeholder:"TEXT" sep:"none" group:"Reading" env:"-"`
@@ -66,12 +67,15 @@ func Open(patterns []string, stdin io.Reader, options Options, note func(string)
 }
 
 func (d *Dataset) setReading(options Options) error {
-	d.reading = record.Options{Format: options.Format, Encoding: options.Encoding}
+	d.reading = record.Options{Format: options.Format, Encoding: options.Encoding, Quotes: options.Quotes}
 	if len(options.Columns) > 0 {
 		d.reading.Header = options.Columns
 	}
 	if !slices.Contains([]string{"", "csv", "tsv", "json", "jsonl", "parquet"}, options.Format) {
 		return fmt.Errorf("--format is csv, tsv, json, jsonl or parquet, not %q", options.Format)
+	}
+	if !slices.Contains([]string{"", record.QuotesCSV, record.QuotesText}, options.Quotes) {
+		return fmt.Errorf("--quotes is csv or text, not %q", options.Quotes)
 	}
 	switch delimiter := options.Delimiter; {
 	case delimiter == `\t` || delimiter == "tab":
@@ -176,6 +180,9 @@ func (d *Dataset) eachFile(names []string, read func(*file) error) error {
 		}
 		if lines := reader.Layout().Preamble; lines > 0 {
 			d.notef("%s: the header is on line %d; what is above it is left out", input.Name, lines+1)
+		}
+		if reader.Layout().QuotesAreText && options.Quotes == "" {
+			d.notef("%s: read as with --quotes text, since its quotes do not follow CSV's rules", input.Name)
 		}
 		err = read(&file{Reader: reader, input: input, before: before / total, share: float64(input.Size) / total})
 		if _ = reader.Close(); err != nil && !errors.Is(err, errEnough) {

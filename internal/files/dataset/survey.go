@@ -21,7 +21,9 @@ func (b *binding) survey(ctx context.Context, required int) error {
 	b.doubts = make([]*doubt, len(b.columns))
 	count, padded := 0, false
 	err := b.data.each(ctx, b.file, func(rec *record.Record) error {
-		b.fill(rec)
+		if b.fill(rec); errors.Is(rec.Fault, record.ErrQuotesInDoubt) {
+			return unsettled(b.row.Fault)
+		}
 		padded = padded || b.notePadding(rec)
 		if count++; count%surveyRecords == 0 && b.settle(slices.Clone(b.parsers)) == nil {
 			return errEnough
@@ -40,10 +42,14 @@ func (b *binding) survey(ctx context.Context, required int) error {
 	if err := b.checkRequired(required); err != nil {
 		return err
 	} else if fault := b.settle(b.parsers); fault != nil {
-		return fmt.Errorf("%w. The file does not settle this, so nothing was loaded", fault)
+		return unsettled(fault)
 	}
 	b.noteReadings()
 	return nil
+}
+
+func unsettled(doubt *Fault) error {
+	return fmt.Errorf("%w. The file does not settle this, so nothing was loaded", doubt)
 }
 
 // checkLoneHeader catches a file whose rows have run into its header.

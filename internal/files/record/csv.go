@@ -14,12 +14,25 @@ import (
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
+// The values of Options.Quotes.
+const (
+	QuotesCSV  = "csv"
+	QuotesText = "text"
+)
+
+// ErrQuotesInDoubt is the fault of a record that is one row by CSV's rules, and several if quotes are text.
+var ErrQuotesInDoubt = errors.New("pass --quotes text if quotes are plain text in this file, or --quotes csv if they enclose fields")
+
 type csvReader struct {
 	*stream
 	source  *tape
 	dialect dialect
+	// lines stands in for decoder where quotes are text.
 	decoder *csv.Reader
-	layout  Layout
+	lines   *lineReader
+	// doubtsQuotes is set if they may be, and the user has not said.
+	doubtsQuotes bool
+	layout       Layout
 	// width is the number of fields up to the last that has a name.
 	width int
 
@@ -29,10 +42,14 @@ type csvReader struct {
 	record Record
 }
 
-func newCSVReader(content *stream, source *tape, sample []byte, options Options) (Reader, error) {
-	r := &csvReader{stream: content, source: source, dialect: chooseDialect(sample, options)}
-	r.decoder = r.dialect.reader(bufio.NewReaderSize(source, readBytes))
-	r.decoder.ReuseRecord, r.layout.Delimiter = true, r.dialect.delimiter
+func newCSVReader(content *stream, source *tape, d dialect, options Options) (Reader, error) {
+	r := &csvReader{stream: content, source: source, dialect: d, doubtsQuotes: options.Quotes == "" && d.mayBeUnquoted()}
+	if r.layout.Delimiter, r.layout.QuotesAreText = d.delimiter, d.literal; d.literal {
+		r.lines = source.byLine()
+	} else {
+		r.decoder = d.reader(bufio.NewReaderSize(source, readBytes))
+		r.decoder.ReuseRecord = true
+	}
 	names := options.Header
 	if names == nil {
 		var err error
@@ -90,13 +107,19 @@ func (r *csvReader) Each(visit func(*Record) error) error {
 }
 
 // read returns the next record's fields. If it is malformed, it sets the record's Fault.
-func (r *csvReader) read() ([]string, error) {
-	fields, err := r.decoder.Read()
-	if _, malformed := err.(*csv.ParseError); err != nil && !malformed { //nolint:errorlint // Read wraps nothing
+func (r *csvReader) read() (fields []string, err error) {
+	if r.record.Fault, r.quoted = nil, r.quoted[:0]; r.lines != nil {
+		r.raw, r.record.Line, err = r.lines.next("\r\n")
+		return r.dialect.split(r.raw), err
+	}
+	if fields, err = r.decoder.Read(); err != nil && !isMalformed(err) {
 		return nil, err
 	}
 	r.raw, r.record.Line = r.source.cut(r.decoder.InputOffset(), "\r\n")
-	r.record.Fault, r.quoted = nil, r.quoted[:0]
+	if r.doubtsQuotes && r.width > 0 && r.joinsWholeRows() {
+		r.record.Fault = fmt.Errorf("a quote joins this line to the next, though each could be a row; %w", ErrQuotesInDoubt)
+		return nil, nil
+	}
 	decoder := r.decoder
 	if errors.Is(err, csv.ErrBareQuote) {
 		// A quote inside a field, as in 5" pipe, is text. Were the whole file read lazily, an open quote would swallow rows unseen.
@@ -106,6 +129,9 @@ func (r *csvReader) read() ([]string, error) {
 	}
 	if err != nil {
 		r.record.Fault = fmt.Errorf("a quote is left open or is not doubled, up to line %d", max(r.record.Line, r.source.lines))
+		if r.doubtsQuotes {
+			r.record.Fault = fmt.Errorf("%w; if quotes are plain text in this file, pass --quotes text", r.record.Fault)
+		}
 		return nil, nil //nolint:nilerr // The fault is this record's alone.
 	}
 	if bytes.IndexByte(r.raw, '"') >= 0 {
@@ -115,6 +141,12 @@ func (r *csvReader) read() ([]string, error) {
 		fields[last] = strings.TrimRight(fields[last], "\r")
 	}
 	return fields, nil
+}
+
+// joinsWholeRows reports whether the record has several lines, of which the first and the last have all the fields.
+func (r *csvReader) joinsWholeRows() bool {
+	first, rest, several := bytes.Cut(r.Raw(), newline)
+	return several && min(len(r.dialect.split(first)), len(r.dialect.split(rest[bytes.LastIndexByte(rest, '\n')+1:]))) >= r.width
 }
 
 // restoreQuoted recovers what encoding/csv drops: which fields had quotes, and the carriage returns of the line breaks in them.

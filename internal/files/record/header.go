@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -18,6 +19,8 @@ type dialect struct {
 	header int
 	// spaced is set if a space follows each delimiter.
 	spaced bool
+	// literal is set if quotes are text like any other.
+	literal bool
 	// score orders dialects: by the expected names in the header, by the records as wide as it, and by its width.
 	score [3]int
 }
@@ -28,13 +31,67 @@ func (d dialect) reader(source io.Reader) *csv.Reader {
 	return reader
 }
 
+// split is the reading of a line in which quotes are text.
+func (d dialect) split(line []byte) []string {
+	return strings.Split(string(bytes.TrimRight(line, "\r\n")), string(d.delimiter))
+}
+
+// mayBeUnquoted reports whether the delimiter is one that many writers use without ever quoting a field.
+func (d dialect) mayBeUnquoted() bool { return d.delimiter == '\t' || d.delimiter == '|' }
+
+// hasMostlyStrayQuotes reports whether more records break CSV's rules for quotes than use them.
+func (d dialect) hasMostlyStrayQuotes(sample []byte) bool {
+	reader, balance := d.reader(bytes.NewReader(sample)), 0
+	for start := int64(0); ; start = reader.InputOffset() {
+		_, err := reader.Read()
+		if err != nil && !isMalformed(err) || reader.InputOffset() == sampleBytes { // The sample may end within a record.
+			return balance > 0
+		}
+		if raw := sample[start:reader.InputOffset()]; err != nil && !formula.Match(raw) {
+			balance++
+		} else if bytes.IndexByte(raw, '"') >= 0 {
+			balance--
+		}
+	}
+}
+
+// formula matches how leading zeros are kept from a spreadsheet, as in ="007".
+var formula = regexp.MustCompile(`(^|[\t|])="`)
+
+func isMalformed(err error) bool {
+	_, malformed := err.(*csv.ParseError) //nolint:errorlint // Read wraps nothing
+	return malformed
+}
+
+// firstRecords counts a malformed record, as reading the file does.
+func (d dialect) firstRecords(sample []byte) (records [][]string) {
+	if d.literal {
+		for line := range bytes.Lines(sample) {
+			if len(records) < sampleRecords && len(bytes.TrimRight(line, "\r\n")) > 0 {
+				records = append(records, d.split(line))
+			}
+		}
+		return records
+	}
+	for reader := d.reader(bytes.NewReader(sample)); len(records) < sampleRecords; {
+		fields, err := reader.Read()
+		if err != nil && !isMalformed(err) {
+			break
+		}
+		records = append(records, fields)
+	}
+	return records
+}
+
 // chooseDialect tries each delimiter on the start of a file.
-func chooseDialect(sample []byte, options Options) dialect {
+func chooseDialect(sample []byte, extension string, options Options) dialect {
 	delimiters := []rune{',', ';', '\t', '|'}
 	if options.Delimiter != 0 {
 		delimiters = []rune{options.Delimiter}
 	} else if options.Format == "tsv" {
 		delimiters = []rune{'\t'}
+	} else if extension == "tsv" {
+		delimiters = []rune{'\t', ',', ';', '|'} // The first wins a tie.
 	}
 	var tried []dialect
 	for _, delimiter := range delimiters {
@@ -45,21 +102,13 @@ func chooseDialect(sample []byte, options Options) dialect {
 
 func tryDelimiter(sample []byte, delimiter rune, options Options) dialect {
 	d := dialect{delimiter: delimiter}
-	reader := d.reader(bytes.NewReader(sample))
-	var records [][]string
-	for len(records) < sampleRecords {
-		// A malformed record counts, as it does when the file is read.
-		fields, err := reader.Read()
-		if _, malformed := err.(*csv.ParseError); err != nil && !malformed { //nolint:errorlint // Read wraps nothing
-			break
-		}
-		records = append(records, fields)
-	}
+	d.literal = options.Quotes == QuotesText || options.Quotes == "" && d.mayBeUnquoted() && d.hasMostlyStrayQuotes(sample)
+	records := d.firstRecords(sample)
 	header := options.Header
 	if header == nil && len(records) > 0 {
 		d.header, d.score[0] = findHeader(records, options.Expected)
 		header = records[d.header]
-		d.spaced = len(header) > 1 && delimiter != '\t' &&
+		d.spaced = len(header) > 1 && delimiter != '\t' && !d.literal &&
 			!slices.ContainsFunc(header[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
 	}
 	for _, fields := range records {

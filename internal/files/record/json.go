@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -53,22 +52,17 @@ func (r *jsonReader) Each(visit func(*Record) error) error {
 	if r.isArray || r.isIndented {
 		return r.eachDocument(visit)
 	}
-	lines := bufio.NewReaderSize(r.source, readBytes)
-	for offset := int64(0); ; {
-		part, err := lines.ReadSlice('\n')
-		if offset += int64(len(part)); errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		} else if err != nil && err != io.EOF {
+	for lines := r.source.byLine(); ; {
+		raw, line, err := lines.next(" \t\r\n")
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		r.raw, r.record.Line = r.source.cut(offset, " \t\r\n")
-		if r.raw = bytes.TrimRight(r.raw, ", \t\r\n"); len(r.raw) > 0 {
+		if r.raw, r.record.Line = bytes.TrimRight(raw, ", \t\r\n"), line; len(r.raw) > 0 {
 			if err := r.visitLine(visit); err != nil {
 				return err
 			}
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
 		}
 	}
 }

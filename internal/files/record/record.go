@@ -7,6 +7,7 @@ package record
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -73,6 +74,8 @@ type Layout struct {
 	Preamble int64
 	// QuotesFreely is set if the header has every name in quotes. From such a writer, "" may stand for a missing number.
 	QuotesFreely bool
+	// QuotesAreText is set if quotes enclose nothing, as in most TSV.
+	QuotesAreText bool
 }
 
 // Reader reads one file.
@@ -93,6 +96,8 @@ type Options struct {
 	Format    string
 	Encoding  string
 	Delimiter rune
+	// Quotes is QuotesCSV or QuotesText. If empty, the file's content decides.
+	Quotes string
 	// Header names the fields of a CSV file that has no header.
 	Header []string
 	// Expected tells the header from the lines above it: it reports whether a name is one that the caller looks for.
@@ -136,16 +141,14 @@ func (in *Input) openContent(content *stream, options Options) (Reader, error) {
 	if end := bytes.IndexAny(sample, "\r\n"); end >= 0 && !bytes.HasPrefix(bytes.TrimLeft(sample[end:], "\r"), []byte("\n")) {
 		source.endsWithCR, sample = true, bytes.ReplaceAll(sample, []byte("\r"), []byte("\n"))
 	}
-	if in.holdsJSON(options.Format, sample) {
+	extension := strings.TrimPrefix(strings.ToLower(filepath.Ext(in.plainName())), ".")
+	if holdsJSON(cmp.Or(options.Format, extension), sample) {
 		return newJSONReader(content, source, sample), nil
 	}
-	return newCSVReader(content, source, sample, options)
+	return newCSVReader(content, source, chooseDialect(sample, extension, options), options)
 }
 
-func (in *Input) holdsJSON(format string, sample []byte) bool {
-	if format == "" {
-		format = strings.TrimPrefix(strings.ToLower(filepath.Ext(in.plainName())), ".")
-	}
+func holdsJSON(format string, sample []byte) bool {
 	switch format {
 	case "json", "jsonl", "ndjson":
 		return true

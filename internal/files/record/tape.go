@@ -1,7 +1,9 @@
 package record
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 )
@@ -44,3 +46,31 @@ func (t *tape) cut(offset int64, skip string) (text []byte, line int64) {
 }
 
 var newline = []byte("\n")
+
+// lineReader cuts a tape at the end of each line.
+type lineReader struct {
+	tape   *tape
+	buffer *bufio.Reader
+	offset int64
+}
+
+func (t *tape) byLine() *lineReader {
+	return &lineReader{tape: t, buffer: bufio.NewReaderSize(t, readBytes)}
+}
+
+// next is cut for the next line that has more than the characters in skip. At the end it returns io.EOF.
+func (r *lineReader) next(skip string) (text []byte, line int64, _ error) {
+	for {
+		part, err := r.buffer.ReadSlice('\n')
+		if r.offset += int64(len(part)); errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		} else if err != nil && err != io.EOF {
+			return nil, 0, err
+		}
+		if text, line = r.tape.cut(r.offset, skip); len(text) > 0 {
+			return text, line, nil
+		} else if err != nil {
+			return nil, 0, err
+		}
+	}
+}
