@@ -26,22 +26,22 @@ func (s *session) sendBlock(ctx context.Context, l *lane) (err error) {
 }
 
 func (s *session) send(ctx context.Context, l *lane, messages []*kgo.Record) (err error) {
-	next := messages[len(messages)-1].Offset + 1
-	after := func(position uint64) *block {
+	to := positionAfter(messages[len(messages)-1])
+	after := func(reached uint64) *block {
 		rest := messages
-		for len(rest) > 0 && positionOf(rest[0].Offset) < position {
+		for len(rest) > 0 && positionAfter(rest[0]) <= position(reached) {
 			rest = rest[1:]
 		}
 		return &block{session: s, lane: l, messages: rest}
 	}
 	if holder := s.program.Holder; holder.IsStream() {
-		err = s.sendOn(ctx, s.program, l.stream, positionOf(l.next), positionOf(next), func(position uint64) ([]sqlview.Result, error) {
-			return after(position).results(ctx)
+		err = s.sendOn(ctx, s.program, l.stream, uint64(l.delivered), uint64(to), func(reached uint64) ([]sqlview.Result, error) {
+			return after(reached).results(ctx)
 		})
 	} else {
 		err = s.config.Views.Courier.Deliver(ctx, delivery.Run{
-			Stream: l.stream, Keyspace: holder.KeyspaceID, From: positionOf(l.next), To: positionOf(next),
-			Pack: func(position uint64) ([]tablet.Item, error) { return after(position).items(ctx) },
+			Stream: l.stream, Keyspace: holder.KeyspaceID, From: uint64(l.delivered), To: uint64(to),
+			Pack: func(reached uint64) ([]tablet.Item, error) { return after(reached).items(ctx) },
 		})
 	}
 	if half := len(messages) / 2; errors.Is(err, delivery.ErrTooLarge) && half > 0 {
@@ -57,7 +57,7 @@ func (s *session) send(ctx context.Context, l *lane, messages []*kgo.Record) (er
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		l.next = next
+		l.delivered, l.next = to, to.offset()
 	}
 	return err
 }
@@ -141,7 +141,7 @@ func (b *block) identify(results []sqlview.Result) {
 		if message := b.origins[results[i].Input]; message != previous {
 			previous, count = message, 0
 		}
-		place = fmt.Appendf(place[:0], "%s %d %d %d", b.lane.stream.Source, b.lane.stream.View, previous.Offset, count)
+		place = fmt.Appendf(place[:0], "%s %d %d %d", b.lane.stream.Source, b.lane.stream.View, positionAfter(previous), count)
 		digest := md5.Sum(place)
 		results[i].Values[key] = digest[:]
 	}

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	krb5 "github.com/jcmturner/gokrb5/v8/client"
 	krb5config "github.com/jcmturner/gokrb5/v8/config"
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/kerberos"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
@@ -49,7 +51,8 @@ func (s *Security) check() error {
 
 // connect returns a client, which dials when it is first used.
 func (s *Settings) connect(options ...kgo.Opt) (*kgo.Client, error) {
-	options = append(options, kgo.SeedBrokers(s.Brokers...), kgo.ClientID(s.ClientID), kgo.DisableClientMetrics())
+	options = append(options, kgo.SeedBrokers(s.Brokers...), kgo.ClientID(s.ClientID), kgo.DisableClientMetrics(),
+		kgo.RetryTimeoutFn(retryTimeout))
 	if s.Security.usesTLS() {
 		config, err := s.Security.tlsConfig()
 		if err != nil {
@@ -65,6 +68,14 @@ func (s *Settings) connect(options ...kgo.Opt) (*kgo.Client, error) {
 		options = append(options, kgo.SASL(mechanism))
 	}
 	return kgo.NewClient(options...)
+}
+
+// retryTimeout gives up on the first question early, so that the error is the broker's and not our own deadline.
+func retryTimeout(request int16) time.Duration {
+	if kmsg.Key(request) == kmsg.Metadata {
+		return time.Second
+	}
+	return 30 * time.Second
 }
 
 func (s *Security) tlsConfig() (*tls.Config, error) {

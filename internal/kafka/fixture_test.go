@@ -24,17 +24,27 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, topics ...string) *fixture {
-	t.Parallel()
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, topics...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(broker.Close)
-	f := &fixture{T: t, node: mantotest.Start(t), broker: broker.ListenAddrs()[0]}
+	f := newNode(t)
+	f.startBroker(kfake.SeedTopics(2, topics...))
 	f.kafka = f.client()
 	f.admin = kadm.NewClient(f.kafka)
+	return f
+}
+
+// newNode leaves the broker to its caller.
+func newNode(t *testing.T) *fixture {
+	t.Parallel()
+	f := &fixture{T: t, node: mantotest.Start(t)}
 	f.sql("CREATE DATABASE ks")
 	return f
+}
+
+func (f *fixture) startBroker(options ...kfake.Opt) *kfake.Cluster {
+	broker, err := kfake.NewCluster(append(options, kfake.NumBrokers(1))...)
+	f.must(err)
+	f.Cleanup(broker.Close)
+	f.broker = broker.ListenAddrs()[0]
+	return broker
 }
 
 func (f *fixture) client(options ...kgo.Opt) *kgo.Client {

@@ -38,6 +38,21 @@ type topicRecord struct {
 	Origins map[int32]int64 `json:"origins,omitempty"`
 	// Floors are offsets below which the user has accepted that messages are lost.
 	Floors map[int32]int64 `json:"floors,omitempty"`
+	// Overrun marks the partitions that have gone back within one leader epoch, and Rewinds counts how often the user has had each
+	// read anew for that. Positions cannot go back, so every rewind begins another source.
+	Overrun map[int32]bool `json:"overrun,omitempty"`
+	Rewinds map[int32]int  `json:"rewinds,omitempty"`
+}
+
+func (t *topicRecord) acceptLoss(earliest map[int32]int64) {
+	if t.Rewinds == nil {
+		t.Rewinds = map[int32]int{}
+	}
+	for partition := range t.Overrun {
+		t.Rewinds[partition]++
+		delete(t.Origins, partition)
+	}
+	t.Floors, t.Overrun = earliest, nil
 }
 
 func recordName(queue *schema.Table) string { return strconv.FormatUint(uint64(queue.ID), 10) }
@@ -112,7 +127,8 @@ func (s *Service) SetDetached(ctx context.Context, queue *schema.Table, subject 
 	})
 }
 
-// AcceptLoss lets a table's views go on from what its topics hold now, after retention has passed them or a topic was recreated.
+// AcceptLoss lets a table's views go on from what its topics hold now, after retention has passed them,
+// a topic was recreated or a partition was overrun.
 func (s *Service) AcceptLoss(ctx context.Context, queue *schema.Table) error {
 	settings, err := ParseSettings(queue.Engine.Settings)
 	if err != nil {
@@ -136,7 +152,7 @@ func (s *Service) AcceptLoss(ctx context.Context, queue *schema.Table) error {
 			if known := r.Topics[topic.name]; known == nil || known.ID != topic.id {
 				r.Topics[topic.name] = &topicRecord{ID: topic.id}
 			}
-			r.Topics[topic.name].Floors = starts[topic.name]
+			r.Topics[topic.name].acceptLoss(starts[topic.name])
 		}
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
@@ -40,8 +39,7 @@ type session struct {
 	mine     []*lane
 }
 
-// lane is one partition on its way into one view. Its position in the stream is one more than the offset that comes
-// next, so that 0 can mean that it has never started.
+// lane is one partition on its way into one view.
 type lane struct {
 	topic     topic
 	partition int32
@@ -49,11 +47,12 @@ type lane struct {
 	place   int
 	stream  tablet.Stream
 	decoder *format.Decoder
+	// block holds the messages up to fetched that have yet to be delivered.
 	block   []*kgo.Record
+	fetched position
+	rewinds int
 	progress
 }
-
-func positionOf(offset int64) uint64 { return uint64(offset) + 1 }
 
 func (p *pipeline) openSession(ctx context.Context) (_ *session, err error) {
 	s := &session{pipeline: p}
@@ -86,20 +85,25 @@ func (s *session) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	starts := offsets{}
+	starts := map[string]map[int32]kgo.Offset{}
+	for _, t := range s.topics {
+		starts[t.name] = map[int32]kgo.Offset{}
+	}
 	for _, l := range s.share() {
-		l.stream = delivery.StreamInto(s.program.Holder, s.view, fmt.Sprintf("kafka %s %s %s %d", s.settings.Group, l.topic.name, l.topic.id, l.partition))
+		known := r.Topics[l.topic.name]
+		l.rewinds = known.Rewinds[l.partition]
+		source := fmt.Sprintf("kafka %s %s %s %d %d", s.settings.Group, l.topic.name, l.topic.id, l.partition, l.rewinds)
+		l.stream = delivery.StreamInto(s.program.Holder, s.view, source)
 		l.stream.View = schema.TableID(r.Slots[s.view.ID])
 		if l.decoder, err = format.NewDecoder(s.queue, s.settings.Options); err != nil {
 			return halt{err}
 		}
-		if err := s.resume(ctx, l, r.Topics[l.topic.name], earliest[l.topic.name][l.partition]); err != nil {
+		if starts[l.topic.name][l.partition], err = s.resume(ctx, l, known, earliest[l.topic.name][l.partition]); err != nil {
 			return err
 		}
 		s.mine = append(s.mine, l)
-		starts.set(l.topic.name, l.partition, l.next)
 	}
-	s.client.AddConsumePartitions(starts.toConsume())
+	s.client.AddConsumePartitions(starts)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lanes = s.mine
@@ -122,7 +126,7 @@ func (s *session) enroll(ctx context.Context) (*record, error) {
 			r.assignSlots(s.config.Cluster.Schema().Keyspaces[s.queue.Keyspace], s.queue)
 			for _, t := range s.topics {
 				if r.Topics[t.name] == nil {
-					r.Topics[t.name] = &topicRecord{ID: t.id, Origins: s.originsOf(t, committed[t.name])}
+					r.Topics[t.name] = s.newTopicRecord(t, committed[t.name])
 				}
 			}
 		}); err != nil {
@@ -138,16 +142,16 @@ func (s *session) enroll(ctx context.Context) (*record, error) {
 	return r, nil
 }
 
-// originsOf takes over the origins of another table of the same group, if there is one. The group's offsets are then that
+// newTopicRecord takes over the origins of another table of the same group, if there is one. The group's offsets are then that
 // table's progress, and starting there would skip whatever it happened to read first.
-func (s *session) originsOf(t topic, committed map[int32]int64) map[int32]int64 {
+func (s *session) newTopicRecord(t topic, committed map[int32]int64) *topicRecord {
 	for _, other := range queuesOf(s.config.Cluster.Schema()) {
 		r, err := s.recordOf(other)
 		if err == nil && other.Engine.Settings["kafka_group_name"] == s.settings.Group && r.Topics[t.name] != nil && r.Topics[t.name].ID == t.id {
-			return r.Topics[t.name].Origins
+			return &topicRecord{ID: t.id, Origins: r.Topics[t.name].Origins, Rewinds: r.Topics[t.name].Rewinds}
 		}
 	}
-	return committed
+	return &topicRecord{ID: t.id, Origins: committed}
 }
 
 func (s *session) howToResume() string {
@@ -167,24 +171,8 @@ func (s *session) share() (lanes []*lane) {
 	return lanes
 }
 
-func (s *session) resume(ctx context.Context, l *lane, known *topicRecord, earliest int64) error {
-	position, err := s.checkpoint(ctx, l, 0)
-	if err == nil && position == 0 {
-		position, err = s.checkpoint(ctx, l, positionOf(max(known.Origins[l.partition], earliest)))
-	}
-	if err != nil {
-		return err
-	}
-	l.saved = int64(position) - 1
-	if l.next = max(l.saved, known.Floors[l.partition]); l.next < earliest {
-		return haltf("Kafka has deleted offsets %d to %d of partition %d of %s before they were read; %s",
-			l.next, earliest-1, l.partition, l.topic.name, s.howToResume())
-	}
-	return nil
-}
-
-func (s *session) checkpoint(ctx context.Context, l *lane, position uint64) (uint64, error) {
-	return s.config.Views.Courier.Checkpoint(ctx, s.program.Holder.KeyspaceID, l.stream, position)
+func (s *session) laneOf(topic string, partition int32) *lane {
+	return s.mine[slices.IndexFunc(s.mine, func(l *lane) bool { return l.topic.name == topic && l.partition == partition })]
 }
 
 // consume returns only with an error.
@@ -225,33 +213,28 @@ func (s *session) gather(ctx context.Context, deadline time.Time) error {
 		polling, cancel := context.WithDeadline(ctx, deadline)
 		fetches := s.client.PollRecords(polling, s.settings.BlockSize-count)
 		cancel()
-		if err := s.fetchError(fetches); err != nil || fetches.NumRecords() == 0 {
-			return errors.Join(err, ctx.Err())
+		for _, failure := range fetches.Errors() {
+			if err := s.fetchError(ctx, failure); err != nil {
+				return errors.Join(err, ctx.Err())
+			}
+		}
+		if fetches.NumRecords() == 0 {
+			return ctx.Err()
 		}
 		if count == 0 {
 			deadline = time.Now().Add(s.settings.FlushInterval)
 		}
+		var err error
 		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-			at := slices.IndexFunc(s.mine, func(l *lane) bool { return l.topic.name == fetched.Topic && l.partition == fetched.Partition })
-			s.mine[at].block, count = append(s.mine[at].block, fetched.Records...), count+len(fetched.Records)
+			if err == nil && len(fetched.Records) > 0 {
+				err = s.admit(ctx, s.laneOf(fetched.Topic, fetched.Partition), fetched.Records)
+			}
 			for _, message := range fetched.Records {
-				size += len(message.Value)
+				count, size = count+1, size+len(message.Value)
 			}
 		})
-	}
-	return nil
-}
-
-func (s *session) fetchError(fetches kgo.Fetches) error {
-	for _, failure := range fetches.Errors() {
-		_, truncated := errors.AsType[*kgo.ErrDataLoss](failure.Err)
-		switch {
-		case errors.Is(failure.Err, context.DeadlineExceeded):
-		case errors.Is(failure.Err, kerr.OffsetOutOfRange) || truncated:
-			return haltf("partition %d of %s no longer has the offset that comes next (%v); %s",
-				failure.Partition, failure.Topic, failure.Err, s.howToResume())
-		default:
-			return fmt.Errorf("reading partition %d of %s: %w", failure.Partition, failure.Topic, failure.Err)
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -12,8 +12,10 @@ import (
 
 // progress is how far a lane has come. Its session changes it under the pipeline's lock, and reads it without.
 type progress struct {
-	// next is the offset to deliver next, saved is what the checkpoint says of it, and committed what the group does.
-	next, saved, committed int64
+	// saved is what the checkpoint says of delivered.
+	delivered, saved position
+	// next is the offset to deliver next, and committed is what the group says of it.
+	next, committed int64
 	// end is the partition's last stable offset.
 	end int64
 	// rate is offsets a second between the last two measurements.
@@ -42,7 +44,7 @@ func (s *session) upkeep(ctx context.Context) error {
 	s.mu.Lock()
 	for _, l := range s.mine {
 		if l.end = ends[l.topic.name][l.partition]; !l.measuredAt.IsZero() {
-			l.rate = float64(l.next-l.measured) / time.Since(l.measuredAt).Seconds()
+			l.rate = float64(max(0, l.next-l.measured)) / time.Since(l.measuredAt).Seconds()
 		}
 		l.measured, l.measuredAt = l.next, time.Now()
 	}
@@ -54,14 +56,14 @@ func (s *session) upkeep(ctx context.Context) error {
 
 func (s *session) save(ctx context.Context) error {
 	for _, l := range s.mine {
-		if l.saved == l.next {
+		if l.saved == l.delivered {
 			continue
 		}
-		if _, err := s.checkpoint(ctx, l, positionOf(l.next)); err != nil {
+		if _, err := s.checkpoint(ctx, l, l.delivered); err != nil {
 			return err
 		}
 		s.mu.Lock()
-		l.saved = l.next
+		l.saved = l.delivered
 		s.mu.Unlock()
 	}
 	return nil
@@ -71,13 +73,13 @@ func (s *session) save(ctx context.Context) error {
 func (s *session) commit(ctx context.Context) error {
 	due, slowest := kadm.Offsets{}, map[*lane]int64{}
 	for _, l := range s.mine {
-		slowest[l] = l.saved
+		slowest[l] = l.saved.offset()
 		for _, other := range s.allPipelines() {
 			if other.queue.ID == s.queue.ID {
 				slowest[l] = min(slowest[l], other.savedOffset(l))
 			}
 		}
-		if slowest[l] > l.committed {
+		if slowest[l] > 0 && slowest[l] != l.committed {
 			due.AddOffset(l.topic.name, l.partition, slowest[l], -1)
 		}
 	}
@@ -93,7 +95,7 @@ func (s *session) commit(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for l, offset := range slowest {
-		l.committed = max(l.committed, offset)
+		l.committed = offset
 	}
 	return nil
 }
@@ -103,7 +105,7 @@ func (p *pipeline) savedOffset(like *lane) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if at := slices.IndexFunc(p.lanes, func(l *lane) bool { return l.topic == like.topic && l.partition == like.partition }); at >= 0 {
-		return p.lanes[at].saved
+		return p.lanes[at].saved.offset()
 	}
 	return 0
 }

@@ -1,13 +1,6 @@
 package node_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"math/big"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -126,7 +119,7 @@ func TestTheFirstStartMakesThePasswordAndTheSecret(t *testing.T) {
 func TestTLSCertificatesAreReloaded(t *testing.T) {
 	node, dir := proctest.New(t), t.TempDir()
 	cert, key := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	issue(t, node.Host, cert, key)
+	proctest.IssueCertificate(t, node.Host, cert, key)
 	node.Args, node.TLSCA = []string{"--tls-cert", cert, "--tls-key", key}, cert
 	node.Restart()
 	wantLogins(t, &node.Node, true)
@@ -134,7 +127,7 @@ func TestTLSCertificatesAreReloaded(t *testing.T) {
 	plain.TLSCA = ""
 	wantLogins(t, &plain, false)
 
-	issue(t, node.Host, cert, key) // clients now trust only the new one
+	proctest.IssueCertificate(t, node.Host, cert, key) // clients now trust only the new one
 	eventually(t, func() bool { return logins(t, &node.Node)["cql"] == nil })
 	wantLogins(t, &node.Node, true)
 }
@@ -176,19 +169,6 @@ func eventually(t *testing.T, holds func() bool) {
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting")
-		}
-	}
-}
-
-// issue writes a new self-signed certificate for an address.
-func issue(t *testing.T, address, certFile, keyFile string) {
-	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), IPAddresses: []net.IP{net.ParseIP(address)}, NotAfter: time.Now().Add(time.Hour)}
-	cert, _ := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	private, _ := x509.MarshalPKCS8PrivateKey(key)
-	for file, block := range map[string]*pem.Block{certFile: {Type: "CERTIFICATE", Bytes: cert}, keyFile: {Type: "PRIVATE KEY", Bytes: private}} {
-		if err := os.WriteFile(file, pem.EncodeToMemory(block), 0o600); err != nil {
-			t.Fatal(err)
 		}
 	}
 }
