@@ -96,6 +96,9 @@ func (t *definition) useKafka(given *clauses) error {
 	if at := slices.IndexFunc(t.columns, func(c declaration) bool { return strings.HasPrefix(c.name, "_") }); at >= 0 {
 		return cqlerr.Invalidf("Column %s: in a Kafka table, names that start with _ are kept for the message's details", t.columns[at].name)
 	}
+	if at := slices.IndexFunc(t.columns, func(c declaration) bool { return c.field.Default != "" }); at >= 0 {
+		return unsupported("Column %s: a Kafka table takes no DEFAULT. Give it to the table that the messages go to", t.columns[at].name)
+	}
 	var shown []string
 	for _, name := range slices.Sorted(maps.Keys(given.settings)) {
 		shown = append(shown, name+" = "+sqltext.QuoteString(kafka.Redact(name, given.settings[name])))

@@ -2,8 +2,6 @@ package clickhouse
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 
 	"github.com/mantodb/manto/internal/cql/ast"
@@ -77,25 +75,12 @@ func fit(tree ast.Statement, scope statement.Scope) (_ ast.Statement, err error)
 }
 
 // planDrop lets DROP TABLE remove a view in SQL, as in ClickHouse. Cassandra's own views keep its refusal.
-// ClickHouse's users change a view by creating it again, which here counts a table's rows anew, so they are warned.
 func (d *Dialect) planDrop(drop ast.Drop, scope statement.Scope) (statement.Statement, error) {
 	view := scope.Schema.Table(cmp.Or(drop.Name.Keyspace, scope.Keyspace), drop.Name.Name)
-	if drop.Kind != ast.TableObject && drop.Kind != ast.ViewObject || view == nil || view.View == nil || view.View.Query == nil {
-		return ddl.Plan(&drop, scope, d.Catalog)
+	if drop.Kind == ast.TableObject && view != nil && view.View != nil && view.View.Query != nil {
+		drop.Kind = ast.ViewObject
 	}
-	drop.Kind = ast.ViewObject
-	planned, err := ddl.Plan(&drop, scope, d.Catalog)
-	query, base := view.View.Query, scope.Schema.BaseOf(view)
-	if err != nil || !query.Grouped || query.Target == nil || base.IsStream() {
-		return planned, err
-	}
-	warning := fmt.Sprintf("%s keeps its totals, and a new view would add all the rows of %s to them again. TRUNCATE it first",
-		scope.Schema.Resolve(*query.Target), base)
-	return &action{*planned.Signature(), func(ctx context.Context, req *statement.Request, out *statement.Result) error {
-		err := planned.Execute(ctx, req, out)
-		out.Warnings = append(out.Warnings, warning)
-		return err
-	}}, nil
+	return ddl.Plan(&drop, scope, d.Catalog)
 }
 
 func requireRows(name ast.Name, scope statement.Scope) error {
@@ -122,7 +107,7 @@ func fitInsert(insert ast.Insert, scope statement.Scope) (ast.Statement, error) 
 		insert.Columns = append(slices.Clip(insert.Columns), schema.RowID)
 		insert.Values = append(slices.Clip(insert.Values), &ast.Call{Name: ast.Name{Name: "uuid"}})
 	}
-	return &insert, nil
+	return &insert, insertDefaults(&insert, table)
 }
 
 // Relation is what SQL reads for a table that holds no rows.

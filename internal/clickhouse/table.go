@@ -90,6 +90,10 @@ func readColumn(c *sqltext.Cursor) (column declaration, err error) {
 			if column.field.NotNull {
 				column.field.NotNull, column.field.Declared = false, "Nullable("+column.field.Declared+")"
 			}
+		case c.AcceptAny("default", "materialized"):
+			first := c.Next() // which may be NULL
+			column.setDefault(append(sqltext.Tokens{first}, c.Until("codec", "comment", "ttl")...))
+			column.field.Declared += " DEFAULT " + column.field.Default
 		case c.AcceptAny("comment", "codec"):
 			c.Next()
 		default:
@@ -136,7 +140,7 @@ func (t *definition) copyColumns(from ast.Name, scope statement.Scope) error {
 
 // declaredColumns returns a table's columns without those that its engine has added.
 func declaredColumns(table *schema.Table) []*schema.Column {
-	return slices.DeleteFunc(slices.Clone(table.Columns), func(column *schema.Column) bool {
+	return slices.DeleteFunc(slices.Clone(table.DeclaredOrder()), func(column *schema.Column) bool {
 		return table.HasEngine(schema.MergeTree) && column.Name == schema.RowID || table.HasEngine(schema.Kafka) && column.Name[0] == '_'
 	})
 }
@@ -154,8 +158,7 @@ func (t *definition) apply(current *schema.Schema, req *statement.Request) (ddl.
 	if err != nil || outcome.Change == nil {
 		return outcome, err
 	}
-	keyspace := outcome.Schema.Keyspaces[t.name.Keyspace]
-	outcome.Schema = outcome.Schema.WithKeyspace(keyspace.Name, keyspace.WithTable(t.name.Name, t.finish(*keyspace.Tables[t.name.Name])))
+	outcome.Schema = outcome.Schema.WithTable(t.finish(*outcome.Schema.Table(t.name.Keyspace, t.name.Name)))
 	if t.engine.Name != schema.Kafka {
 		return outcome, nil
 	}

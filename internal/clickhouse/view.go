@@ -179,6 +179,11 @@ func (q *selection) names() (names []string) {
 
 // suit fits a view's SELECT to its target, which is nil for a view that holds its own rows.
 func (q *selection) suit(view string, target *schema.Table) error {
+	if target != nil {
+		if err := q.selectDefaults(target); err != nil {
+			return err
+		}
+	}
 	for _, result := range q.items {
 		inKey := q.grouped && !result.aggregates || target != nil && slices.Contains(schema.ColumnNames(target.PartitionKey()), result.name)
 		if inKey && result.volatile {

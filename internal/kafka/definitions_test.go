@@ -1,12 +1,6 @@
 package kafka_test
 
-import (
-	"fmt"
-	"strings"
-	"testing"
-
-	"github.com/mantodb/manto/internal/cql/client"
-)
+import "testing"
 
 func TestViewsOverAMergeTree(t *testing.T) {
 	f := newFixture(t, "out")
@@ -42,14 +36,32 @@ func TestReplacingAViewThatKeepsTotals(t *testing.T) {
 		CREATE TABLE ks.total (k Int8, n Int64) ENGINE = SummingMergeTree ORDER BY k;` + view)
 	f.await("SELECT n FROM ks.total", "7")
 
-	conn, err := client.Dial(t.Context(), f.node.CQLAddress(), client.Options{})
-	f.must(err)
-	defer conn.Close()
-	reply, err := conn.Exec(t.Context(), "DROP MATERIALIZED VIEW ks.summing")
-	f.must(err)
-	if !strings.Contains(fmt.Sprint(reply.Warnings), "ks.total keeps its totals") {
-		t.Errorf("the warnings are %q", reply.Warnings)
-	}
+	f.sql("DROP MATERIALIZED VIEW ks.summing")
+	f.node.Restart()
+	f.refuses(view, "Run TRUNCATE ks.total first")
 	f.sql("TRUNCATE ks.total;" + view)
 	f.await("SELECT n FROM ks.total", "7")
+
+	// Rows that come after the base table is emptied have not been counted.
+	f.sql("DROP MATERIALIZED VIEW ks.summing; TRUNCATE ks.numbers; INSERT INTO ks.numbers (n) VALUES (10);" + view)
+	f.await("SELECT n FROM ks.total", "17")
+}
+
+func TestDefaults(t *testing.T) {
+	f := newFixture(t, "hits")
+	f.produce(f.kafka, "hits", 0, `{"ts": 1767261600, "url": "/A"}`, `{"ts": 1767261601, "url": "/A"}`)
+	f.sql(`CREATE TABLE ks.queue (ts DateTime, url String) ` + f.engine("hits", "JSONEachRow") + `;
+		CREATE TABLE ks.hits (page String, ts DateTime DEFAULT 86400, day Date MATERIALIZED toDate(ts) CODEC(ZSTD),
+			seen DateTime DEFAULT now(), note Nullable(String) DEFAULT NULL, weight Int8 DEFAULT -1) ENGINE = MergeTree ORDER BY page;
+		CREATE TABLE ks.pages (page String, n UInt64 DEFAULT 1) ENGINE = SummingMergeTree ORDER BY page;
+		CREATE MATERIALIZED VIEW ks.load TO ks.hits AS SELECT lower(url) AS page, ts + INTERVAL 1 DAY AS ts FROM ks.queue;
+		CREATE MATERIALIZED VIEW ks.counting TO ks.pages AS SELECT page FROM ks.hits;
+		INSERT INTO ks.hits (page, day) VALUES ('/b', '2020-01-01');
+		INSERT INTO ks.hits VALUES ('/c', '2021-01-01', '2021-01-01')`)
+	f.await("SELECT page, ts, day, seen > '2026-01-01', weight FROM ks.hits ORDER BY page, ts",
+		"/a,2026-01-02 10:00:00+00,2026-01-02,t,-1; /a,2026-01-02 10:00:01+00,2026-01-02,t,-1; "+
+			"/b,1970-01-02 00:00:00+00,2020-01-01,t,-1; /c,2021-01-01 00:00:00+00,2021-01-01,t,-1")
+	f.await("SELECT * FROM ks.pages ORDER BY page", "/a,2; /b,1; /c,1")
+	f.refuses("INSERT INTO ks.hits (page) VALUES ('/d')", "Give day a value")
+	f.refuses("CREATE TABLE ks.q AS ks.hits "+f.engine("hits", "CSV"), "takes no DEFAULT")
 }

@@ -35,8 +35,10 @@ type Engine struct {
 // Field is what a column's declaration says beyond its CQL type.
 type Field struct {
 	Column ColumnID `json:"column"`
-	// Declared is the type as it was written.
+	// Declared is the type as it was written, and its default.
 	Declared string `json:"declared"`
+	// Default is the expression, in SQL, for a row that gives the column no value.
+	Default string `json:"default,omitempty"`
 	// NotNull makes a missing value zero, or empty, as ClickHouse does.
 	NotNull bool `json:"not_null,omitempty"`
 	// UnsignedBits, if set, limits the field's integers.

@@ -74,7 +74,7 @@ type Table struct {
 	KeyspaceID KeyspaceID `json:"keyspace_id"`
 	Keyspace   string     `json:"keyspace"`
 	Name       string     `json:"name"`
-	// Columns is in the order of SELECT *: partition key, clustering, then static and regular columns by name.
+	// Columns is in the order of CQL's SELECT *: partition key, clustering, then static and regular columns by name.
 	Columns          []*Column `json:"columns"`
 	PartitionKeySize int       `json:"partition_key_size"`
 	ClusteringSize   int       `json:"clustering_size"`
@@ -84,8 +84,10 @@ type Table struct {
 	Indexes          []*Index  `json:"indexes,omitempty"`
 	// View is set if this table is derived from another.
 	View *View `json:"view,omitempty"`
-	// Reordered says that CREATE TABLE listed the columns in another order than Columns does.
-	Reordered bool `json:"reordered,omitempty"`
+	// Declared lists the columns as CREATE TABLE did.
+	Declared []ColumnID `json:"declared,omitempty"`
+	// Counted says whose rows are in the totals that views have added to this table. An entry outlasts its view.
+	Counted []Tally `json:"counted,omitempty"`
 	// Engine is set if the table was created with an ENGINE clause.
 	Engine *Engine `json:"engine,omitempty"`
 	// Options holds the options that were set, other than the two above. Option reads them all.
@@ -94,6 +96,12 @@ type Table struct {
 	// System and Virtual repeat the keyspace's flags.
 	System  bool `json:"-"`
 	Virtual bool `json:"-"`
+}
+
+// Tally says that a view has added the rows of its base table to a target's totals.
+type Tally struct {
+	Base TableRef `json:"base"`
+	View TableRef `json:"view"`
 }
 
 // PartitionKey returns the partition key's columns.
@@ -189,9 +197,18 @@ func (t *Table) WithColumns(columns []*Column) *Table {
 	return &next
 }
 
-// HasDeclaredOrder reports whether Columns is in the order in which the columns were declared and added.
-func (t *Table) HasDeclaredOrder() bool {
-	return t.IsStream() || !t.Reordered && slices.IsSortedFunc(t.Columns, func(a, b *Column) int { return cmp.Compare(a.ID, b.ID) })
+// DeclaredOrder returns the columns as SQL lists them: as CREATE TABLE did, and then in the order in which they were added.
+func (t *Table) DeclaredOrder() []*Column {
+	if t.Declared == nil || t.IsStream() {
+		return t.Columns
+	}
+	places := make(map[ColumnID]int, len(t.Declared))
+	for i, id := range t.Declared {
+		places[id] = i - len(t.Declared) // before those that were added, which have 0
+	}
+	return slices.SortedFunc(slices.Values(t.Columns), func(a, b *Column) int {
+		return cmp.Or(cmp.Compare(places[a.ID], places[b.ID]), cmp.Compare(a.ID, b.ID))
+	})
 }
 
 func compareColumns(a, b *Column) int {
@@ -199,4 +216,9 @@ func compareColumns(a, b *Column) int {
 		return cmp.Compare(a.Kind, b.Kind)
 	}
 	return cmp.Compare(a.Name, b.Name)
+}
+
+// WithTable returns a copy of the schema in which a table replaces any of its name. Its keyspace must exist.
+func (s *Schema) WithTable(table *Table) *Schema {
+	return s.WithKeyspace(table.Keyspace, s.Keyspaces[table.Keyspace].WithTable(table.Name, table))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
+	"github.com/mantodb/manto/internal/view/sqlview"
 )
 
 // MaxWait is how long a read waits for the views that it depends on to catch up. It is below the timeouts of drivers.
@@ -120,5 +121,11 @@ func (s *Service) Truncate(ctx context.Context, table *schema.Table) error {
 			return cqlerr.Invalidf("Cannot TRUNCATE %s while materialized view %s keeps totals in it. Drop the view first", table, view)
 		}
 	}
-	return s.Coordinator.Truncate(ctx, table)
+	current := s.cluster.Schema()
+	if err := s.Coordinator.Truncate(ctx, table); err != nil || sqlview.ForgetTallies(current, table) == current {
+		return err
+	}
+	return s.cluster.UpdateSchema(ctx, func(current *schema.Schema) (*schema.Schema, error) {
+		return sqlview.ForgetTallies(current, table), nil
+	})
 }

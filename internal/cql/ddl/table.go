@@ -144,7 +144,9 @@ func (e *edit) defineTable(s *ast.CreateTable) (*schema.Table, error) {
 		return nil, err
 	}
 	table = table.WithColumns(layOut(columns, key, s.ClusteringOrder))
-	table.Reordered = !slices.EqualFunc(s.Columns, table.Columns, func(a ast.ColumnDefinition, b *schema.Column) bool { return a.Name == b.Name })
+	for _, definition := range s.Columns {
+		table.Declared = append(table.Declared, table.Column(definition.Name).ID)
+	}
 	if table.HasStatics() && table.ClusteringSize == 0 {
 		return nil, errStaticWithoutClustering
 	}

@@ -103,7 +103,7 @@ func (c *Catalog) relations() (all []relation) {
 		for _, table := range schema.ByName(keyspace.Tables) {
 			named := func(name string) sqltext.Name { return sqltext.Name{Schema: keyspace.Name, Name: name} }
 			// A materialized view is shown as a table, since many tools list no other kind.
-			oid := add(relation{name: named(table.Name), kind: "r", columns: sqltype.ColumnsOf(table.Columns), table: table})
+			oid := add(relation{name: named(table.Name), kind: "r", columns: sqltype.ColumnsOf(table.DeclaredOrder()), table: table})
 			add(index(relation{name: named(table.Name + "_pkey"), table: table, owner: oid, keys: table.PrimaryKey(), primary: true}))
 			for _, each := range table.Indexes {
 				add(index(relation{name: named(each.Name), table: table, owner: oid, keys: []*schema.Column{table.ColumnByID(each.Column)}}))
@@ -238,7 +238,7 @@ func fillColumns(c *Catalog, b *base) {
 	for _, r := range c.relations() {
 		for i, column := range r.columns {
 			oid, size := pgvalue.OID(column.Type)
-			b.add(r.oid, i+1, column.Name, int(oid), int(size), r.kind == "r" && r.table.Columns[i].IsKey())
+			b.add(r.oid, i+1, column.Name, int(oid), int(size), r.kind == "r" && r.table.Column(column.Name).IsKey())
 		}
 	}
 }
@@ -249,8 +249,9 @@ func fillIndexes(c *Catalog, b *base) {
 			continue
 		}
 		var numbers []int
+		columns := r.table.DeclaredOrder()
 		for _, key := range r.keys {
-			numbers = append(numbers, key.Ordinal+1)
+			numbers = append(numbers, slices.Index(columns, key)+1)
 		}
 		b.add(r.oid, r.owner, r.primary, numbers, keyList(r.keys))
 	}

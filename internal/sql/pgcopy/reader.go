@@ -189,9 +189,6 @@ func (r *Reader) placesInHeader() (places []int) {
 	return places
 }
 
-// FollowedHeader reports whether the header has given the order of the fields.
-func (r *Reader) FollowedHeader() bool { return r.places != nil }
-
 func (r *Reader) place(field int) int {
 	if r.places == nil {
 		return field

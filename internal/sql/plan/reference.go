@@ -32,7 +32,19 @@ func (r *Reference) outputs() []output {
 	for i, name := range r.names {
 		outputs[i] = output{name: name, reference: r, column: i}
 	}
-	return outputs
+	return inStarOrder(r, outputs)
+}
+
+// inStarOrder takes something for each column of a reference, by ordinal, and puts that in the order of SELECT *.
+func inStarOrder[T any](r *Reference, byOrdinal []T) []T {
+	if r.Table == nil {
+		return byOrdinal
+	}
+	ordered := make([]T, len(byOrdinal))
+	for i, column := range r.Table.DeclaredOrder() {
+		ordered[i] = byOrdinal[column.Ordinal]
+	}
+	return ordered
 }
 
 // ReadInput makes the reference read the request's index-th input, and returns the columns that the input must have.
@@ -94,7 +106,7 @@ func (p *Plan) read(r *Reference, from tree.Node, stored []string, where tree.No
 		}
 		list[i].As(r.names[i])
 	}
-	replaceTable(r.node, tree.Subquery(tree.Select(list, from, where)))
+	replaceTable(r.node, tree.Subquery(tree.Select(inStarOrder(r, list), from, where)))
 }
 
 // onlyHandedOn finds the shaped columns that a streaming query selects and does nothing else with. Passing those through as bytes

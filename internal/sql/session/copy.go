@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/pgcopy"
 	"github.com/mantodb/manto/internal/sql/pgvalue"
 	"github.com/mantodb/manto/internal/sql/sqltext"
@@ -35,7 +36,7 @@ func (p *planner) copy(c *sqltext.Cursor) (*plan, error) {
 	if inward {
 		into, err := p.target(name, columns)
 		return &plan{command: "COPY", writes: true, run: func(c *call) (int64, error) {
-			return c.copyIn(into, options, p.text.shape())
+			return c.copyIn(into, options, columns == nil, p.text.shape())
 		}}, err
 	}
 	selection, err := p.copied(body, name, columns)
@@ -48,18 +49,18 @@ func (p *planner) copied(body sqltext.Tokens, name sqltext.Name, names []string)
 	if body != nil {
 		return p.selection(body)
 	}
-	list := "*"
-	if names != nil {
-		quoted := make([]string, len(names))
-		for i, column := range names {
-			quoted[i] = sqltext.QuoteName(column)
-		}
-		list = strings.Join(quoted, ", ")
-	}
 	found, err := p.names.require(name)
 	if err != nil {
 		return nil, err
-	} else if found.table == nil {
+	} else if names == nil && found.table != nil {
+		names = schema.ColumnNames(found.table.DeclaredOrder())
+	}
+	quoted := make([]string, len(names))
+	for i, column := range names {
+		quoted[i] = sqltext.QuoteName(column)
+	}
+	list := cmp.Or(strings.Join(quoted, ", "), "*")
+	if found.table == nil {
 		return p.selection(sqltext.Tokens{sqltext.Raw("SELECT " + list + " FROM " + name.Quoted())})
 	}
 	return p.cqlSelect(sqltext.Tokens{sqltext.Raw("SELECT " + list + " FROM " + found.table.String())}, name)
@@ -89,7 +90,7 @@ func (c *call) copyOut(selection *plan, options *pgcopy.Options) (count int64, e
 	return count, cmp.Or(writer.Finish(), out.Close())
 }
 
-func (c *call) copyIn(into *target, options *pgcopy.Options, shape string) (written int64, err error) {
+func (c *call) copyIn(into *target, options *pgcopy.Options, followHeader bool, shape string) (written int64, err error) {
 	ctx, run, err := c.track("copy", shape, nil)
 	if err != nil {
 		return 0, err
@@ -102,6 +103,6 @@ func (c *call) copyIn(into *target, options *pgcopy.Options, shape string) (writ
 		return 0, err
 	}
 	reader := pgcopy.NewReader(in, options, c.copyCodec(), sqltype.ColumnsOf(into.columns))
-	reader.FollowHeader = into.byPlace
-	return tracked.load(into, namedRows{reader, into.checkOrder()})
+	reader.FollowHeader = followHeader
+	return tracked.load(into, reader)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/sqltext"
-	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
 // insertion is the frame of INSERT INTO name [AS alias] [(columns)] body [ON CONFLICT conflict].
@@ -69,8 +68,8 @@ func (p *planner) insert(tokens sqltext.Tokens, c *sqltext.Cursor) (*plan, error
 		}
 	}
 	into, err := p.target(in.name, in.columns)
-	if err == nil && !in.body.HasPrefix("select", "*", "from") {
-		err = into.checkOrder()
+	if err == nil && in.columns == nil && in.values != nil && len(in.values[0]) < len(into.columns) && len(in.values[0]) > 0 {
+		into, err = p.target(in.name, schema.ColumnNames(into.columns[:len(in.values[0])]))
 	}
 	if err == nil && in.conflict != nil {
 		err = p.onConflict(into, in)
@@ -101,9 +100,6 @@ func (p *planner) insertedRows(in *insertion, into *target) (func(*call) (rows, 
 	}
 	if err != nil {
 		return nil, err
-	}
-	if slices.EqualFunc(q.Columns, into.columns, func(from sqltype.Column, to *schema.Column) bool { return from.Name == to.Name }) {
-		into.byPlace = false
 	}
 	body := in.body
 	if slices.ContainsFunc(q.Relations, func(read *analytics.Relation) bool {
@@ -196,7 +192,7 @@ func cloneRow(values [][]byte) [][]byte {
 // lookupColumns finds the columns that a statement lists. Without a list it means them all, in the order of SELECT *.
 func lookupColumns(table *schema.Table, names []string) ([]*schema.Column, error) {
 	if names == nil {
-		return table.Columns, nil
+		return table.DeclaredOrder(), nil
 	}
 	var columns []*schema.Column
 	for _, name := range names {

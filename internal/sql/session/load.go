@@ -16,7 +16,6 @@ import (
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/pgcatalog"
-	"github.com/mantodb/manto/internal/sql/pgcopy"
 	"github.com/mantodb/manto/internal/sql/source"
 	"github.com/mantodb/manto/internal/sql/sqltext"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -37,8 +36,6 @@ type target struct {
 	remote *view
 	// upsert is set by an ON CONFLICT that has to look at the row in the way.
 	upsert *upsert
-	// byPlace is set while nothing has named the columns that the values are for.
-	byPlace bool
 }
 
 func (t *target) types() []*cqltype.Type { return typesOf(sqltype.ColumnsOf(t.columns)) }
@@ -53,7 +50,7 @@ func (p *planner) target(name sqltext.Name, columns []string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	into := &target{table: found.table, remote: found.view, byPlace: columns == nil}
+	into := &target{table: found.table, remote: found.view}
 	if found.table == nil && found.view.Source == nil {
 		return nil, cqlerr.Statef("42809", "cannot insert into view %q", name)
 	} else if found.table == nil {
@@ -94,31 +91,6 @@ func (c *call) load(into *target, input rows) (written int64, err error) {
 	partial := *cqlerr.From(err)
 	partial.Message += fmt.Sprintf("\nRows already written, which stay written: %d", written)
 	return written, &partial
-}
-
-// checkOrder refuses values without names where their order is in doubt: in Postgres they would follow CREATE TABLE,
-// and here SELECT * puts the key first and the rest by name.
-func (t *target) checkOrder() error {
-	if !t.byPlace || t.table == nil || t.table.HasDeclaredOrder() {
-		return nil
-	}
-	return cqlerr.Statef("42601", "name the columns, as in %s (%s): the table does not keep the order in which they were declared",
-		t.table, source.ColumnList(t.columns, ", "))
-}
-
-// namedRows lets the rows of a COPY through only if its header has named the columns, or their order is not in doubt.
-type namedRows struct {
-	*pgcopy.Reader
-	doubt error
-}
-
-func (r namedRows) Next() bool { return r.Reader.Next() && (r.doubt == nil || r.FollowedHeader()) }
-
-func (r namedRows) Err() error {
-	if err := r.Reader.Err(); err != nil || r.FollowedHeader() {
-		return err
-	}
-	return r.doubt
 }
 
 var errNullKey = cqlerr.Statef("23502", "null value in a column of the primary key")

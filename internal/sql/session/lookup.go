@@ -67,7 +67,7 @@ func (l *lookup) column(c *sqltext.Cursor) *schema.Column {
 func (l *lookup) readItems(items sqltext.Tokens) bool {
 	for _, item := range items.Split(",") {
 		if len(item) == 1 && item[0].Is("*") {
-			for _, column := range l.table.Columns {
+			for _, column := range l.table.DeclaredOrder() {
 				l.add(column, column.Name)
 			}
 			continue

@@ -150,7 +150,7 @@ func (p *planner) defineSource(made *view, c *sqltext.Cursor) (func(*call) error
 		} else {
 			table = made.Source.Schema
 		}
-		made.Columns = sqltype.ColumnsOf(table.Columns)
+		made.Columns = sqltype.ColumnsOf(table.DeclaredOrder())
 		return nil
 	}, nil
 }

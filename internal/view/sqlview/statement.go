@@ -140,7 +140,10 @@ func (s *create) Execute(ctx context.Context, req *statement.Request, out *state
 		if err != nil {
 			return nil, err
 		}
-		next := current.WithKeyspace(view.Keyspace, current.Keyspaces[view.Keyspace].WithTable(view.Name, view))
+		next, err := noteTally(current.WithTable(view), view)
+		if err != nil {
+			return nil, err
+		}
 		next.LastID = uint32(view.ID)
 		out.Change = &statement.SchemaChange{Kind: "CREATED", Target: "TABLE", Keyspace: view.Keyspace, Name: view.Name}
 		return next, nil
