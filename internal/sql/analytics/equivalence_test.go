@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 )
 
@@ -159,7 +160,8 @@ func (h *history) allUp() bool {
 
 func (h *history) compare() {
 	n := h.any()
-	want := slices.Sorted(slices.Values(resultLines(n.must("SELECT * FROM t"))[1:]))
+	declared := strings.Join(schema.ColumnNames(n.table("t").DeclaredOrder()), ", ")
+	want := slices.Sorted(slices.Values(resultLines(n.must("SELECT " + declared + " FROM t"))[1:]))
 	h.check(n, "over rows", n.overRows("t", "SELECT * FROM t"), want)
 	if h.random.IntN(2) == 0 {
 		n.check(n.engine.Cache(h.t.Context(), n.table("t"))) // Otherwise a copy may be in the middle of being made again.

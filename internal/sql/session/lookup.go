@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,15 +13,22 @@ import (
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
-// lookup reads SELECT columns FROM table WHERE key = value [AND ...] [LIMIT n], which the row store answers alone.
+// lookup reads SELECT columns FROM table WHERE conditions [ORDER BY columns] [LIMIT n], which the row store answers alone
+// if the conditions name whole partitions and CQL can do the rest by the key.
 type lookup struct {
 	table *schema.Table
 	// qualifier is the name by which columns may refer to the table.
 	qualifier string
 	selected  []*schema.Column
 	columns   []sqltype.Column
-	// keys holds the value of each column of the primary key that has one.
-	keys map[*schema.Column]operand
+	// conditions and order are in CQL. keys holds the value of each marker.
+	conditions, order []string
+	keys              []keyOperand
+}
+
+type keyOperand struct {
+	operand
+	column *schema.Column
 }
 
 // lookup returns nil unless the query is a lookup whose meaning in CQL is surely its meaning in SQL.
@@ -30,19 +38,25 @@ func (p *planner) lookup(tokens sqltext.Tokens) *plan {
 	items := c.Until("from")
 	c.Expect("from")
 	name := c.Name()
-	l := &lookup{qualifier: name.Name, keys: map[*schema.Column]operand{}}
+	l := &lookup{qualifier: name.Name}
 	if c.Accept("as") || !c.Peek().Is("where") {
 		l.qualifier = c.Identifier()
 	}
 	c.Expect("where")
-	conditions, limit := c.Until("limit"), ""
+	conditions, limit := c.Until("order", "limit"), ""
+	var order []sqltext.Tokens
+	if c.Accept("order", "by") {
+		if order = c.Until("limit").Split(","); len(order) == 0 {
+			return nil
+		}
+	}
 	if c.Accept("limit") {
 		limit = " LIMIT " + c.Next().Text
 	}
 	var err error
 	if c.Finish() != nil {
 		return nil
-	} else if l.table, err = p.names.table(name); err != nil || !l.readItems(items) || !l.readConditions(p, conditions) {
+	} else if l.table, err = p.names.table(name); err != nil || !l.readItems(items) || !l.readConditions(p, conditions) || !l.readOrder(order) {
 		return nil
 	} else if count, err := strconv.ParseUint(strings.TrimPrefix(limit, " LIMIT "), 10, 31); limit != "" && (err != nil || count == 0) {
 		return nil
@@ -92,30 +106,70 @@ func (l *lookup) add(column *schema.Column, name string) {
 	l.selected, l.columns = append(l.selected, column), append(l.columns, sqltype.Column{Name: name, Type: column.Type})
 }
 
+// readConditions leaves it to CQL to refuse those that would need filtering.
 func (l *lookup) readConditions(p *planner, conditions sqltext.Tokens) bool {
+	named := map[*schema.Column]bool{}
 	for _, condition := range conditions.Split("and") {
 		c := condition.Cursor()
-		column := l.column(c)
-		c.Expect("=")
-		value, ok := wholeOperand(c.Rest)
-		if value.own == cqltype.Decimal && value.parameter < 0 && !strings.ContainsAny(value.literal, ".eE") {
-			value.own = cqltype.Bigint
-		}
-		if _, repeated := l.keys[column]; !ok || column == nil || repeated || !comparesAsKey(column.Type, value.own) {
+		column, operator := l.column(c), c.Next()
+		values, markers := []sqltext.Tokens{c.Rest}, "?"
+		switch {
+		case column == nil || !column.IsKey():
+			return false
+		case operator.Is("in") && len(c.Rest) == 1 && c.Peek().Is("(") && len(c.Peek().Inner) > 0:
+			values = c.Group().Split(",")
+			markers = "(?" + strings.Repeat(", ?", len(values)-1) + ")"
+		case !operator.Is("=") && (!operator.Is("<", "<=", ">", ">=") || !l.sortsAsInSQL(column)):
 			return false
 		}
-		if value.parameter >= 0 && !comparesAsKey(column.Type, p.declared[value.parameter]) {
-			return false
+		for _, value := range values {
+			if !l.readKey(p, column, value) {
+				return false
+			}
 		}
-		l.keys[column] = value
+		named[column], l.conditions = true, append(l.conditions, cqltype.QuoteName(column.Name)+" "+operator.Text+" "+markers)
 	}
-	key := l.table.PrimaryKey()
-	for column := range l.keys {
-		if column.Ordinal >= min(len(l.keys), len(key)) {
+	return !slices.ContainsFunc(l.table.PartitionKey(), func(column *schema.Column) bool { return !named[column] })
+}
+
+func (l *lookup) readKey(p *planner, column *schema.Column, tokens sqltext.Tokens) bool {
+	value, ok := wholeOperand(tokens)
+	if value.own == cqltype.Decimal && value.parameter < 0 && !strings.ContainsAny(value.literal, ".eE") {
+		value.own = cqltype.Bigint
+	}
+	l.keys = append(l.keys, keyOperand{value, column})
+	return ok && comparesAsKey(column.Type, value.own) && (value.parameter < 0 || comparesAsKey(column.Type, p.declared[value.parameter]))
+}
+
+// sortsAsInSQL is false for every column of a view in SQL, whose keys may be null.
+func (l *lookup) sortsAsInSQL(column *schema.Column) bool {
+	t := column.Type
+	return column.Kind == schema.Clustering && (l.table.View == nil || l.table.View.Query == nil) &&
+		(t.IsInteger() || t.IsString() || t.Kind == cqltype.KindTimestamp || t.Kind == cqltype.KindDate)
+}
+
+func (l *lookup) readOrder(items []sqltext.Tokens) bool {
+	for _, item := range items {
+		c := item.Cursor()
+		column, direction := l.column(c), " ASC"
+		if c.Accept("desc") {
+			direction = " DESC"
+		} else {
+			c.Accept("asc")
+		}
+		if c.Finish() != nil || column == nil || !l.sortsAsInSQL(column) {
 			return false
 		}
+		for i, result := range l.columns {
+			if strings.EqualFold(result.Name, column.Name) && l.selected[i] != column {
+				return false // The name means that result.
+			}
+		}
+		l.order = append(l.order, cqltype.QuoteName(column.Name)+direction)
 	}
-	return len(l.keys) >= l.table.PartitionKeySize
+	// CQL sorts no more than one partition page by page.
+	isClustering := func(key keyOperand) bool { return key.column.Kind == schema.Clustering }
+	return l.order == nil || len(slices.DeleteFunc(slices.Clone(l.keys), isClustering)) == l.table.PartitionKeySize
 }
 
 // comparesAsKey reports whether a value of the given type, which may be nil, equals just the key that it converts to.
@@ -133,20 +187,21 @@ func comparesAsKey(key, given *cqltype.Type) bool {
 }
 
 func (l *lookup) plan(p *planner, tokens sqltext.Tokens, limit string) *plan {
-	keys := l.table.PrimaryKey()[:len(l.keys)]
-	text := fmt.Sprintf("SELECT %s FROM %s WHERE %s = ?%s",
-		source.ColumnList(l.selected, ", "), l.table, source.ColumnList(keys, " = ? AND "), limit)
-	read, err := p.session.service.config.CQL.PlanCQL(text, "")
+	text := fmt.Sprintf("SELECT %s FROM %s WHERE %s", source.ColumnList(l.selected, ", "), l.table, strings.Join(l.conditions, " AND "))
+	if l.order != nil {
+		text += " ORDER BY " + strings.Join(l.order, ", ")
+	}
+	read, err := p.session.service.config.CQL.PlanCQL(text+limit, "")
 	if err != nil {
 		return nil
 	}
-	for _, key := range keys {
-		p.expect(l.keys[key], key.Type)
+	for _, key := range l.keys {
+		p.expect(key.operand, key.column.Type)
 	}
 	return &plan{command: "SELECT", columns: l.columns, open: func(c *call) (rows, error) {
-		values := make([][]byte, len(keys))
-		for i, key := range keys {
-			if values[i] = c.exactKey(l.keys[key], key.Type); len(values[i]) == 0 {
+		values := make([][]byte, len(l.keys))
+		for i, key := range l.keys {
+			if values[i] = c.exactKey(key.operand, key.column.Type); len(values[i]) == 0 {
 				return l.openInSQL(c, *p, tokens)
 			}
 		}
