@@ -15,6 +15,8 @@ import (
 func compare(want, got *outcome) string {
 	var wantText, gotText string
 	switch {
+	case got.failure() != "":
+		wantText, gotText = want.String(), "failed with "+got.String()
 	case want.refusal != nil && got.refusal != nil && sameRefusal(want.refusal, got.refusal):
 	case want.refusal != nil || got.refusal != nil:
 		wantText, gotText = want.String(), got.String()

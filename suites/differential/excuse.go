@@ -2,29 +2,60 @@ package main
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 )
 
-// cassandraContradictsItself looks into a read on which the servers differ. Cassandra's paging and indexes have faults
-// of their own, and an answer that it contradicts when asked in a plainer way is none to hold Manto to.
-func (p *pair) cassandraContradictsItself(ctx context.Context, s step, got *outcome) bool {
-	agrees := func() bool {
-		want, err := p.askCassandra(ctx, s)
-		return err == nil && compare(&want, got) == ""
+// Codes that only Cassandra sends.
+const (
+	readFailure  cqlerr.Code = 0x1300
+	writeFailure cqlerr.Code = 0x1500
+)
+
+var javaException = regexp.MustCompile(`\w+(Exception|Error)\b`)
+
+// failure names the way in which Cassandra broke down instead of answering, or is "".
+func (o *outcome) failure() string {
+	if o.refusal == nil {
+		return ""
 	}
-	if got.refusal != nil && got.refusal.Code != cqlerr.FunctionFailure && got.refusal.Code != cqlerr.Invalid {
-		return false
+	switch o.refusal.Code {
+	case cqlerr.Server:
+		return "server error " + javaException.FindString(o.refusal.Message)
+	case readFailure:
+		return "read failure"
+	case writeFailure:
+		return "write failure"
+	case cqlerr.ReadTimeout, cqlerr.WriteTimeout:
+		return "timeout"
+	}
+	return ""
+}
+
+// contradiction looks into a read on which the servers differ. Cassandra's paging and indexes have faults of their own,
+// and an answer that it contradicts when asked in a plainer way is none to hold Manto to. It returns that way, or "".
+func (p *pair) contradiction(ctx context.Context, s step, want, got *outcome) string {
+	agrees := func() bool {
+		plainer, err := p.askCassandra(ctx, s)
+		return err == nil && compare(&plainer, got) == ""
+	}
+	// A plainer way would lift refusals that Manto has to give too.
+	if want.refusal != nil && want.refusal.Code != cqlerr.Protocol && want.refusal.Code != cqlerr.FunctionFailure {
+		return ""
 	}
 	if s.pageSize = 0; agrees() {
-		return true
+		return "contradicted without paging"
 	}
 	if !strings.HasSuffix(s.text, " ALLOW FILTERING") {
 		s.text += " ALLOW FILTERING"
 	}
-	return got.refusal == nil && p.dropIndexes(ctx) && agrees()
+	if want.refusal == nil && got.refusal == nil && p.dropIndexes(ctx) && agrees() {
+		return "contradicted without indexes"
+	}
+	return ""
 }
 
 // dropIndexes drops the keyspace's indexes on both servers, and reports whether it had any.

@@ -35,6 +35,9 @@ type generator struct {
 	indexMissesExpiry bool
 	// indexNeedsOrder rules out USING TIMESTAMP, as that plain index also loses a row that an older write brings back.
 	indexNeedsOrder bool
+	// foldsCase rules out ranges of inet in filters. Beside a storage-attached index Cassandra orders IPv4 among IPv6, and
+	// it cannot be asked again without an index that ignores case.
+	foldsCase bool
 	// testsRows is set while the step is a write with conditions.
 	testsRows bool
 	// hasPosition is set once the step names a position in a list. That may be a fault, so there is no second,

@@ -17,7 +17,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,7 +31,7 @@ var (
 	firstSeed        = flag.Uint64("seed", 1, "the seed of the first schema")
 	schemas          = flag.Uint64("schemas", 10, "how many schemas to generate")
 	statements       = flag.Int("statements", 1000, "how many statements to run on each schema")
-	workers          = flag.Int("workers", 2, "how many schemas to test at once")
+	workers          = flag.Int("workers", 4, "how many schemas to test at once")
 	shrinkReplays    = flag.Int("shrink", 80, "how many replays to spend on shrinking each difference; with 0, reads go on after one")
 )
 
@@ -55,32 +54,17 @@ func run() error {
 		return err
 	}
 	defer manto.close()
-	totals, began := new(tally), time.Now()
+	totals, began := newTally(), time.Now()
 	if flag.NArg() > 0 {
 		err = replayScripts(ctx, manto, totals, flag.Args())
 	} else {
 		err = generateAll(ctx, manto, totals)
 	}
-	fmt.Printf("%d schemas, %d statements (%d refused, %d with rows, %d more dropped as Cassandra failed), "+
-		"%d restarts, %s: %d differences\n",
-		totals.schemas.Load(), totals.statements.Load(), totals.refused.Load(), totals.withRows.Load(), totals.dropped.Load(),
-		manto.restarts, time.Since(began).Round(time.Second), totals.differences.Load())
-	if err == nil && totals.differences.Load() > 0 {
+	fmt.Printf("%s, %d restarts, %s: %d differences\n", totals, manto.restarts, time.Since(began).Round(time.Second), totals.differences)
+	if err == nil && totals.differences > 0 {
 		err = errors.New("the servers differ")
 	}
 	return err
-}
-
-type tally struct {
-	schemas, statements, refused, withRows, dropped, differences atomic.Int64
-	printing                                                     sync.Mutex
-}
-
-func (t *tally) report(text string) {
-	t.differences.Add(1)
-	t.printing.Lock()
-	defer t.printing.Unlock()
-	fmt.Println(text)
 }
 
 func generateAll(ctx context.Context, manto *node, totals *tally) error {
@@ -107,7 +91,7 @@ func testSeed(ctx context.Context, p *pair, totals *tally, seed uint64) error {
 	if err := p.reset(ctx); err != nil {
 		return err
 	}
-	totals.schemas.Add(1)
+	totals.countSchema()
 	var history []step
 	g := newGenerator(seed)
 	for compared := 0; compared < *statements; {
@@ -125,33 +109,16 @@ func testSeed(ctx context.Context, p *pair, totals *tally, seed uint64) error {
 			return nil
 		case v.difference == "" && v.accepted && !s.isRead() || s.restart:
 			history = append(history, s)
-		case v.difference != "" && *shrinkReplays > 0:
+		case v.differs() && *shrinkReplays > 0:
 			shrunk, err := shrink(ctx, p, append(history, s))
-			totals.report(fmt.Sprintf("# seed %d\n%s\n%s", seed, v.difference, formatScript(shrunk)))
+			totals.report(v, fmt.Sprintf("# seed %d\n%s\n%s", seed, v.difference, formatScript(shrunk)))
 			return err
 		case v.difference != "":
-			totals.report(fmt.Sprintf("# seed %d: %s\n%s", seed, s, v.difference))
+			totals.report(v, fmt.Sprintf("# seed %d: %s\n%s", seed, s, v.difference))
 			if !s.isRead() && !v.bothRefused {
 				return nil
 			}
 		}
 	}
 	return nil
-}
-
-// count returns 1 if the verdict is of a statement that both servers ran.
-func (t *tally) count(v verdict) int {
-	switch {
-	case v.dropped:
-		t.dropped.Add(1)
-		return 0
-	case v.bothRefused:
-		t.refused.Add(1)
-	case v.hasRows:
-		t.withRows.Add(1)
-	case !v.accepted && v.difference == "":
-		return 0
-	}
-	t.statements.Add(1)
-	return 1
 }

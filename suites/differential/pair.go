@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -101,12 +100,15 @@ func (p *pair) withManto(ctx context.Context, use func() error) (err error) {
 // verdict is what came of a step.
 type verdict struct {
 	accepted, bothRefused, hasRows bool
-	// dropped is set if Cassandra failed in its own code, which is no answer to hold Manto to.
-	dropped bool
+	// leftOut says why Cassandra gave no answer to hold Manto to, or is "".
+	leftOut string
 	// outcomeUnknown is set if a write timed out or failed half way in Cassandra, after which the story cannot go on.
 	outcomeUnknown bool
-	difference     string
+	// difference is kept for a read that is left out, but then does not count.
+	difference string
 }
+
+func (v verdict) differs() bool { return v.difference != "" && v.leftOut == "" }
 
 // run fails only if a server cannot be reached.
 func (p *pair) run(ctx context.Context, s step) (verdict, error) {
@@ -114,11 +116,9 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 		return verdict{}, p.node.restart(ctx)
 	}
 	want, err := p.askCassandra(ctx, s)
-	dropped := want.refusal != nil && slices.Contains([]cqlerr.Code{cqlerr.Server, readFailure, writeFailure}, want.refusal.Code)
-	if want.refusal != nil && (want.refusal.Code == cqlerr.WriteTimeout || want.refusal.Code == cqlerr.ReadTimeout) {
-		return verdict{dropped: true, outcomeUnknown: !s.isRead()}, nil
-	} else if err != nil || dropped && !s.isRead() {
-		return verdict{dropped: true, outcomeUnknown: dropped && want.refusal.Code == writeFailure}, err
+	failure := want.failure()
+	if err != nil || failure != "" && !s.isRead() {
+		return verdict{leftOut: failure, outcomeUnknown: err == nil && want.refusal.Code != cqlerr.Server}, err
 	}
 	if want.Change != nil && strings.Contains(s.text, "MATERIALIZED VIEW") {
 		if err := p.awaitViews(ctx); err != nil {
@@ -130,21 +130,18 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 		got, err = p.ask(ctx, p.manto, s)
 		return err
 	})
+	if failure != "" && got.failure() == "" {
+		return verdict{leftOut: failure}, err
+	}
 	v := verdict{accepted: want.refusal == nil, bothRefused: want.refusal != nil && got.refusal != nil, hasRows: want.RowCount > 0}
-	if v.dropped = dropped && (got.refusal == nil || got.refusal.Code != cqlerr.Server); !v.dropped && !s.differs {
+	if !s.differs {
 		v.difference = compare(&want, &got)
 	}
-	if v.difference != "" && err == nil && s.isRead() && p.cassandraContradictsItself(ctx, s, &got) {
-		v = verdict{dropped: true}
+	if v.difference != "" && err == nil && s.isRead() {
+		v.leftOut = p.contradiction(ctx, s, &want, &got)
 	}
 	return v, err
 }
-
-// Codes that only Cassandra sends.
-const (
-	readFailure  cqlerr.Code = 0x1300
-	writeFailure cqlerr.Code = 0x1500
-)
 
 // askCassandra waits for an index that is still being built.
 func (p *pair) askCassandra(ctx context.Context, s step) (outcome, error) {

@@ -147,7 +147,8 @@ func (g *generator) createIndex(column *schema.Column, using string) string {
 	case t.Kind == cqltype.KindMap:
 		target = pick(g, "KEYS", "VALUES", "ENTRIES") + "(" + target + ")"
 	case t.IsString() && using != "" && !column.IsKey():
-		using += g.maybe(2, " WITH OPTIONS = {'case_sensitive': 'false'}")
+		options := g.maybe(2, " WITH OPTIONS = {'case_sensitive': 'false'}")
+		using, g.foldsCase = using+options, g.foldsCase || options != ""
 	}
 	g.indexMissesExpiry = g.indexMissesExpiry || column.IsKey() || using != ""
 	g.indexNeedsOrder = g.indexNeedsOrder || column.IsKey() && using == ""

@@ -135,7 +135,7 @@ func replayScript(ctx context.Context, p *pair, totals *tally, path string) erro
 	} else if err := p.reset(ctx); err != nil {
 		return err
 	}
-	totals.schemas.Add(1)
+	totals.countSchema()
 	var created []string
 	for _, s := range steps {
 		v, err := p.run(ctx, s)
@@ -143,7 +143,7 @@ func replayScript(ctx context.Context, p *pair, totals *tally, path string) erro
 			return fmt.Errorf("%s: %w", s.text, err)
 		}
 		if totals.count(v); v.difference != "" {
-			totals.report(fmt.Sprintf("# %s: %.400s\n%s", filepath.Base(path), s, v.difference))
+			totals.report(v, fmt.Sprintf("# %s: %.400s\n%s", filepath.Base(path), s, v.difference))
 		}
 		if parsed, _ := parser.Parse(s.text); parsed != nil {
 			if create, ok := parsed.(*ast.CreateKeyspace); ok && !v.bothRefused && !strings.HasPrefix(create.Name, "system") {

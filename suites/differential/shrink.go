@@ -27,7 +27,7 @@ func endsInDifference(ctx context.Context, p *pair, steps []step) (bool, error) 
 		return false, err
 	}
 	for i, s := range steps {
-		if v, err := p.run(ctx, s); err != nil || v.difference != "" {
+		if v, err := p.run(ctx, s); err != nil || v.differs() {
 			return i == len(steps)-1, err
 		}
 	}

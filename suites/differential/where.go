@@ -158,7 +158,7 @@ func (c *clause) arbitrary(column *schema.Column) {
 		c.add(name + "[" + c.term(t.Elems[0]) + "] = " + c.term(t.Elems[1]))
 	case t.IsCollection() && (t.IsMultiCell() || c.oneIn(2)):
 		c.add(name + " CONTAINS " + c.term(t.Elems[len(t.Elems)-1]))
-	case c.oneIn(3):
+	case c.oneIn(3) && (t.Kind != cqltype.KindInet || !c.foldsCase):
 		c.interval(column)
 	case c.oneIn(6):
 		c.careless = false // Cassandra's filter overlooks whatever follows a null in the list.

@@ -196,9 +196,15 @@ func (g *generator) deletion(conditional bool) string {
 	}
 	cells := g.some(2, g.cells())
 	text := "DELETE " + join(cells, ", ", g.wholeOrPart) + " FROM t" + g.using(false)
-	where.equalities(g.keyFor(cells), g.inOdds())
+	key := g.keyFor(cells)
+	if g.testsRows && !conditional && slices.ContainsFunc(cells, isRegular) {
+		key = g.table.PrimaryKey() // Cassandra misses the rest of the key only if the batch's conditions hold.
+	}
+	where.equalities(key, g.inOdds())
 	return text + where.String() + g.conditions(conditional)
 }
+
+func isRegular(column *schema.Column) bool { return column.Kind == schema.Regular }
 
 func (g *generator) wholeOrPart(column *schema.Column) string {
 	if column.Type.IsMultiCell() == g.slips() || g.oneIn(3) {

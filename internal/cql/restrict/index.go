@@ -110,13 +110,21 @@ func (w *Where) refuseIndexExpressions(expressions []*ast.Relation) error {
 	return cqlerr.Invalidf("Index %s does not support custom expressions", name.Name)
 }
 
+func (t *test) servedBy(index *schema.Index) bool {
+	return len(t.columns) == 1 && serves(index, t.columns[0], t.op)
+}
+
 // chooseIndex moves the most selective of the tests that an index serves into the filter's Lookup.
 func (w *Where) chooseIndex(f *Filter) error {
+	// Cassandra prefers any plain index, and then compares all text as it is, whatever the options of other indexes.
+	exact := slices.ContainsFunc(w.indexes, func(index *schema.Index) bool {
+		return !index.SAI && slices.ContainsFunc(f.tests, func(t test) bool { return t.servedBy(index) })
+	})
 	var best *test
 	for i := range f.tests {
 		t := &f.tests[i]
 		for _, index := range w.indexes {
-			if len(t.columns) == 1 && serves(index, t.columns[0], t.op) && (t.index == nil || index.SAI) {
+			if t.servedBy(index) && (t.index == nil || !index.SAI) && (!exact || len(index.Options) == 0) {
 				t.index = index
 			}
 		}
