@@ -2,46 +2,43 @@ package main
 
 import (
 	"fmt"
-	"log"
-	"runtime"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/mantodb/manto/bench/load"
 )
 
 const (
-	storedTrips  = 2_000_000
-	storedEvents = 2_000_000
-	// warmUpShare of each workload's operations run first and do not count.
-	warmUpShare = 4
+	oneNodeIP       = "127.0.30.1"
+	storedTrips     = 2_000_000
+	storedEvents    = 2_000_000
+	replicatedTrips = 400_000
+	// leastEvents gives each sensor enough for a slice, at any scale.
+	leastEvents = 100_000
 )
 
-// A step is one workload of the CQL comparison. The steps run in order, since reads need the rows of earlier writes.
-type step struct {
-	work, workload   string
-	operations, rows uint64
-	target           float64
-	throughDriver    bool
-}
+// oneNodeSteps are the steps of the comparison on one core.
+type oneNodeSteps struct{ write, read, readUncached, driverWrite, driverRead, append, slice, claim, count step }
 
-var oneNodeSteps = []step{
-	{work: "Write a trip", workload: "write", operations: storedTrips, target: 4},
-	{work: "Read a trip by key", workload: "read", operations: 400_000, rows: storedTrips, target: 6},
-	{work: "Write a trip through the Go driver", workload: "write", operations: 200_000, throughDriver: true},
-	{work: "Read a trip through the Go driver", workload: "read", operations: 200_000, rows: storedTrips, throughDriver: true},
-}
-
-// laterSteps come after the latency and memory have been measured.
-var laterSteps = []step{
-	{work: "Append an event", workload: "append", operations: storedEvents, target: 2},
-	{work: "Read a slice of 100 events", workload: "slice", operations: 120_000, rows: storedEvents, target: 5},
-	{work: "Insert IF NOT EXISTS", workload: "lwt", operations: 100_000, target: 15},
-	{work: "Update a counter", workload: "counter", operations: 400_000, target: 4},
+func (b *bench) oneNodeSteps() oneNodeSteps {
+	trips, events := b.scaled(storedTrips), max(b.scaled(storedEvents), leastEvents)
+	return oneNodeSteps{
+		write:        step{work: "Write a trip", workload: "write", loads: trips, target: 4},
+		read:         step{work: "Read a trip by key", workload: "read", rows: trips, target: 6},
+		readUncached: step{work: "Read a trip by key, with more data than cache", workload: "read", rows: trips},
+		driverWrite:  step{work: "Write a trip through the Go driver", workload: "write-more", throughDriver: true},
+		driverRead:   step{work: "Read a trip through the Go driver", workload: "read", rows: trips, throughDriver: true},
+		append:       step{work: "Append an event", workload: "append", loads: events, target: 2},
+		slice:        step{work: "Read a slice of 100 events", workload: "slice", rows: events, target: 5},
+		claim:        step{work: "Insert IF NOT EXISTS", workload: "lwt", target: 15},
+		count:        step{work: "Update a counter", workload: "counter", target: 4},
+	}
 }
 
 // oneNode is what was measured of one product on one node.
 type oneNode struct {
-	steps                  []load.Figures
+	steps                  map[step]load.Figures
 	readP99, writeP99      float64
 	startup, memory, bytes float64
 	scans                  scans
@@ -51,9 +48,10 @@ type oneNode struct {
 func (b *bench) compareOneNode() {
 	peer := b.measureOneNode(cassandra, nil)
 	ours := b.measureOneNode(manto, peer)
-	for i, s := range append(oneNodeSteps, laterSteps...) {
+	all := b.oneNodeSteps()
+	for _, s := range []step{all.write, all.read, all.readUncached, all.driverWrite, all.driverRead, all.append, all.slice, all.claim, all.count} {
 		b.table.add(comparison{work: s.work + ": server CPU", peerName: "Cassandra, one core", unit: "µs", target: s.target},
-			peer.steps[i].CPUMicros, ours.steps[i].CPUMicros)
+			peer.steps[s].CPUMicros, ours.steps[s].CPUMicros)
 	}
 	add := func(work, unit string, target, peer, ours float64) {
 		b.table.add(comparison{work: work, peerName: "Cassandra", unit: unit, target: target}, peer, ours)
@@ -68,94 +66,71 @@ func (b *bench) compareOneNode() {
 		peer.importRate, ours.importRate)
 }
 
-// measureOneNode paces the latency runs by the peer's top rates, which are the node's own if peer is nil.
+// measureOneNode starts a node three times on the same data. The peer is nil while the peer itself is measured.
 func (b *bench) measureOneNode(p product, peer *oneNode) *oneNode {
-	const ip = "127.0.30.1"
-	m := new(oneNode)
+	defer os.RemoveAll(b.dirOf(p, oneNodeIP))
+	m := &oneNode{steps: map[step]load.Figures{}}
 	if peer == nil {
 		peer = m
 	}
 	useCores(clientCore, 1)
-	node := b.start(p, ip, "", serverCore)
-	defer func() { node.discard() }()
-	m.startup = milliseconds(node.startup)
-	b.cql(node, load.Schema(1)...)
-	m.steps = b.runSteps(oneNodeSteps[:1], node)
-	node.stop()
-	m.bytes = diskBytes(node.dir+"/"+p.rowsDir) / float64(b.scaled(storedTrips))
-
+	b.attempt(p.name+" on one core", 8*time.Minute, func() { b.measureOneCore(p, m, peer) })
+	b.attempt(p.name+" with little memory", 2*time.Minute, func() {
+		node, read := b.start(p.withLittleMemory(), oneNodeIP, "", serverCore), b.oneNodeSteps().readUncached
+		defer node.stop()
+		b.awaitIdle(node)
+		m.steps[read] = b.runStep(read, node)
+	})
 	useCores(bothCores, 2)
-	node = b.start(p, ip, "", bothCores)
-	m.scans = b.measureScans(p, node)
-	node.stop()
-
-	useCores(clientCore, 1)
-	node = b.start(p, ip, "", serverCore)
-	m.steps = append(m.steps, b.runSteps(oneNodeSteps[1:], node)...)
-	m.readP99 = b.p99(node, "read", peer.steps[1].PerSecond/2, 8*time.Second)
-	m.writeP99 = b.p99(node, "write", peer.steps[0].PerSecond/2, 15*time.Second)
-	m.memory = float64(must(load.ResidentBytes(node.Process.Pid))) / 1e6
-	m.steps = append(m.steps, b.runSteps(laterSteps, node)...)
-	node.discard()
-
-	useCores(bothCores, 2)
-	node = b.start(p, ip, "", bothCores)
-	m.importRate = b.measureImport(p, node)
+	b.attempt(p.name+" on two cores", 5*time.Minute, func() {
+		node := b.start(p, oneNodeIP, "", bothCores)
+		defer node.discard()
+		b.attempt("whole-table queries on "+p.name, 3*time.Minute, func() { m.scans = b.measureScans(p, node) })
+		b.attempt("import into "+p.name, 2*time.Minute, func() { m.importRate = b.measureImport(p, node) })
+	})
 	return m
 }
 
-func useCores(cores string, count int) {
-	pinSelf(cores)
-	runtime.GOMAXPROCS(count)
-}
-
-func (b *bench) newRun(workload string, rows uint64, nodes ...*server) *load.Run {
-	run := &load.Run{Workload: load.Workloads(b.scaled(rows), uint64(time.Now().UnixNano()))[workload], Connections: 4, Depth: 64}
-	for _, node := range nodes {
-		run.Addresses, run.PIDs = append(run.Addresses, node.address()), append(run.PIDs, node.Process.Pid)
-	}
-	if len(nodes) > 1 {
-		run.Connections, run.Depth = len(nodes), 256/len(nodes)
-	}
-	return run
-}
-
-func (b *bench) runSteps(steps []step, nodes ...*server) (figures []load.Figures) {
-	for _, s := range steps {
-		run := b.newRun(s.workload, s.rows, nodes...)
-		measure := run.Measure
-		if s.throughDriver {
-			measure = run.MeasureThroughDriver
+// measureOneCore keeps one process for all steps, so that what a JIT has compiled for one serves the next.
+func (b *bench) measureOneCore(p product, m, peer *oneNode) {
+	node, all := b.start(p, oneNodeIP, "", serverCore), b.oneNodeSteps()
+	defer node.stop()
+	run := func(steps ...step) {
+		for _, s := range steps {
+			m.steps[s] = b.runStep(s, node)
 		}
-		run.Operations = b.scaled(s.operations) / warmUpShare
-		must(measure(b.ctx))
-		run.First, run.Operations = run.Operations, b.scaled(s.operations)-run.Operations
-		figures = append(figures, must(measure(b.ctx)))
-		log.Printf("%s: %+v", s.work, figures[len(figures)-1])
 	}
-	return figures
-}
+	m.startup = milliseconds(node.startup)
+	b.cql(node, load.Schema(1)...)
+	run(all.write)
+	b.settle(node, "trips")
+	m.bytes = diskBytes(filepath.Join(node.dir, p.rowsDir)) / float64(all.write.loads)
 
-func (b *bench) p99(node *server, workload string, perSecond float64, duration time.Duration) float64 {
-	run := b.newRun(workload, storedTrips, node)
-	run.First, run.PerSecond, run.Operations = b.scaled(storedTrips), perSecond, b.scaled(uint64(perSecond*duration.Seconds()))
-	return float64(must(run.Measure(b.ctx)).P99Micros) / 1000
-}
+	run(all.read, all.driverRead)
+	m.readP99 = b.p99(node, all.read, 0, peer.steps[all.read].PerSecond/2, 8*time.Second)
+	run(all.driverWrite)
+	m.writeP99 = b.p99(node, step{workload: "write-more"}, storedTrips, peer.steps[all.write].PerSecond/2, 25*time.Second)
+	m.memory = float64(must(load.ResidentBytes(node.Process.Pid))) / 1e6
+	b.cql(node, "TRUNCATE bench.more_trips")
 
-var threeNodeSteps = []step{
-	{work: "Write a trip at QUORUM", workload: "write", operations: 400_000, target: 5},
-	{work: "Read a trip at QUORUM", workload: "read", operations: 400_000, rows: 400_000, target: 5},
+	run(all.append)
+	b.settle(node, "events")
+	run(all.slice, all.claim, all.count)
 }
 
 func (b *bench) compareThreeNodes() {
-	peer, ours := b.measureThreeNodes(cassandra), b.measureThreeNodes(manto)
-	for i, s := range threeNodeSteps {
-		b.table.add(comparison{work: s.work + ", factor 3: CPU of all nodes", peerName: "Cassandra, three nodes", unit: "µs", target: s.target},
+	steps := []step{
+		{work: "Write a trip at QUORUM, factor 3", workload: "write", loads: b.scaled(replicatedTrips), target: 5},
+		{work: "Read a trip at QUORUM, factor 3", workload: "read", rows: b.scaled(replicatedTrips), target: 5},
+	}
+	peer, ours := b.measureThreeNodes(cassandra, steps), b.measureThreeNodes(manto, steps)
+	for i, s := range steps {
+		b.table.add(comparison{work: s.work + ": CPU of all nodes", peerName: "Cassandra, three nodes", unit: "µs", target: s.target},
 			peer[i].CPUMicros, ours[i].CPUMicros)
 	}
 }
 
-func (b *bench) measureThreeNodes(p product) []load.Figures {
+func (b *bench) measureThreeNodes(p product, steps []step) (figures []load.Figures) {
 	useCores(bothCores, 2)
 	var nodes []*server
 	for i := range 3 {
@@ -163,6 +138,11 @@ func (b *bench) measureThreeNodes(p product) []load.Figures {
 		defer nodes[i].discard()
 	}
 	b.cql(nodes[0], load.Schema(3)...)
-	time.Sleep(3 * time.Second) // for the schema, and the leaders, to spread
-	return b.runSteps(threeNodeSteps, nodes...)
+	for _, node := range nodes {
+		b.awaitIdle(node) // for the schema, and the leaders, to spread
+	}
+	for _, s := range steps {
+		figures = append(figures, b.runStep(s, nodes...))
+	}
+	return figures
 }

@@ -7,15 +7,23 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/mantodb/manto/bench/load"
 	"github.com/mantodb/manto/internal/cql/client"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/trips"
 )
 
-const importedTrips = 600_000
+const (
+	importedTrips = 600_000
+	importTable   = "bench.more_trips"
+)
 
 var tripColumns = strings.Join(strings.Fields(trips.Columns), "")
+
+func (b *bench) scratchFile(name, content string) string {
+	path := filepath.Join(b.Scratch, name)
+	check(os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
 
 // tripsFile returns a CSV file of the first trips, with a header.
 func (b *bench) tripsFile(count uint64) string {
@@ -37,17 +45,19 @@ func (b *bench) tripsFile(count uint64) string {
 func (b *bench) measureImport(p product, node *server) float64 {
 	count := b.scaled(importedTrips)
 	file := b.tripsFile(count)
-	b.cql(node, load.Schema(1)...)
-	command := []string{"manto", "import", file, "--table", "bench.trips", "--host", node.ip}
+	defer os.Remove(file)
+	b.cql(node, "TRUNCATE "+importTable)
+	b.awaitIdle(node)
+	command := []string{"manto", "import", file, "--table", importTable, "--host", node.ip}
 	if p.name != manto.name {
 		command = []string{"cqlsh", node.ip, "-e",
-			fmt.Sprintf("COPY bench.trips (%s) FROM '%s' WITH HEADER = true AND NUMPROCESSES = 2", tripColumns, file)}
+			fmt.Sprintf("COPY %s (%s) FROM '%s' WITH HEADER = true AND NUMPROCESSES = 2", importTable, tripColumns, file)}
 	}
 	elapsed := b.timed(command...)
 
 	conn := must(client.Dial(b.ctx, node.address(), client.Options{}))
 	defer conn.Close()
-	for row := range must(conn.Exec(b.ctx, "SELECT count(*) FROM bench.trips")).Rows() {
+	for row := range must(conn.Exec(b.ctx, "SELECT count(*) FROM "+importTable)).Rows() {
 		if loaded := cqltype.DecodeInt(row[0]); loaded != int64(count) {
 			panic(fmt.Sprintf("%s loaded %d of %d rows", p.name, loaded, count))
 		}

@@ -104,7 +104,7 @@ func (b *bench) drainIntoManto(admin *kadm.Client, count uint64) (times []time.D
 		began := time.Now()
 		sql.run(fmt.Sprintf("CREATE MATERIALIZED VIEW bench.%[1]s_load TO bench.%[1]s AS %s", target.table, target.transform))
 		for committed := int64(0); committed < int64(count); time.Sleep(20 * time.Millisecond) {
-			if committed = 0; time.Since(began) > 5*time.Minute {
+			if committed = 0; b.ctx.Err() != nil {
 				panic("Manto did not reach the count")
 			}
 			offsets, _ := admin.FetchOffsets(b.ctx, "manto-"+target.table) // there are none before the first commit

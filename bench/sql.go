@@ -96,8 +96,12 @@ func (b *bench) addTimes(c comparison, peer, ours answer) {
 		y, errY := strconv.ParseFloat(b, 64)
 		return a == b || errX == nil && errY == nil && math.Abs(x-y) <= 1e-9*math.Abs(x)
 	}
+	if peer.Seconds == 0 || ours.Seconds == 0 {
+		return
+	}
 	if len(ours.Rows) == 0 || !slices.EqualFunc(peer.Rows, ours.Rows, func(a, b []string) bool { return slices.EqualFunc(a, b, same) }) {
-		panic(fmt.Sprintf("%s: %s answered\n%.2000s\nand Manto\n%.2000s", c.work, c.peerName, fmt.Sprint(peer.Rows), fmt.Sprint(ours.Rows)))
+		b.fail(c.work+", against "+c.peerName, fmt.Sprintf("the peer answered\n%.2000s\nand Manto\n%.2000s", fmt.Sprint(peer.Rows), fmt.Sprint(ours.Rows)))
+		return
 	}
 	c.unit = "ms"
 	b.table.add(c, 1000*peer.Seconds, 1000*ours.Seconds)

@@ -20,7 +20,11 @@ const (
 )
 
 // table is the result of a run.
-type table struct{ lines []string }
+type table struct {
+	lines []string
+	// failures names what could not be measured.
+	failures []string
+}
 
 // A comparison is one line of the table. Its target is how many times better Manto is meant to be, or 0 for none.
 type comparison struct {
@@ -29,7 +33,11 @@ type comparison struct {
 	moreIsBetter         bool
 }
 
+// add leaves out a line that lacks a figure. Whatever failed to measure it is among the failures.
 func (t *table) add(c comparison, peer, manto float64) {
+	if peer == 0 || manto == 0 {
+		return
+	}
 	ratio, target := peer/manto, ""
 	if c.moreIsBetter {
 		ratio = 1 / ratio
@@ -47,7 +55,7 @@ func (t *table) add(c comparison, peer, manto float64) {
 // figure rounds to the two or three digits that a rerun can be expected to come near.
 func figure(x float64) string {
 	digits := 2
-	if x >= 100 {
+	if x >= 99.5 {
 		digits = 3
 	}
 	return humanize.Commaf(must(strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)))
@@ -55,8 +63,12 @@ func figure(x float64) string {
 
 func (t *table) String() string {
 	processor := must(must(procfs.NewDefaultFS()).CPUInfo())[0].ModelName
-	return fmt.Sprintf("One run on %s: %d cores of an %s, %s.\n\n| Work | Peer | Peer's figure | Manto's | Manto is better by | Target |\n"+
-		"|---|---|--:|--:|--:|---|\n%s\n", time.Now().Format(time.DateOnly), runtime.NumCPU(), processor, runtime.Version(), strings.Join(t.lines, "\n"))
+	text := fmt.Sprintf("One run on %s: two cores (%s), %s.\n\n| Work | Peer | Peer's figure | Manto's | Manto is better by | Target |\n"+
+		"|---|---|--:|--:|--:|---|\n%s\n", time.Now().Format(time.DateOnly), processor, runtime.Version(), strings.Join(t.lines, "\n"))
+	if len(t.failures) > 0 {
+		text += "\nThese failed, and their lines are missing: " + strings.Join(t.failures, "; ") + ".\n"
+	}
+	return text
 }
 
 func (t *table) writeInto(page string) error {

@@ -17,16 +17,17 @@ import (
 )
 
 type command struct {
-	Workload    string       `arg:"" enum:"write,read,update,append,slice,lwt,counter" help:"One of ${enum}."`
-	Hosts       []netip.Addr `default:"127.0.0.1" help:"Loopback addresses of the servers."`
-	Operations  uint64       `short:"n" default:"1000000" help:"How many requests to make."`
-	From        uint64       `help:"Number of the first operation, to go on from an earlier run."`
-	Rows        uint64       `default:"1000000" help:"Rows loaded before: by write for read and update, by append for slice."`
-	Connections int          `default:"4" help:"Connections in all."`
-	Depth       int          `default:"64" help:"Requests in flight on each connection."`
-	Rate        float64      `help:"Operations a second; as fast as possible if not given."`
-	Factor      int          `default:"1" help:"Replication factor of the keyspace, if it has to be created."`
-	PIDs        []int        `name:"pids" help:"The servers' process ids, to measure their CPU."`
+	Workload    string        `arg:"" enum:"write,read,update,append,slice,lwt,counter" help:"One of ${enum}."`
+	Hosts       []netip.Addr  `default:"127.0.0.1" help:"Loopback addresses of the servers."`
+	Operations  uint64        `short:"n" default:"1000000" help:"How many requests to make."`
+	From        uint64        `help:"Number of the first operation, to go on from an earlier run."`
+	Rows        uint64        `default:"1000000" help:"Rows loaded before: by write for read and update, by append for slice."`
+	Connections int           `default:"4" help:"Connections in all."`
+	Depth       int           `default:"64" help:"Requests in flight on each connection."`
+	Rate        float64       `help:"Operations a second; as fast as possible if not given."`
+	Duration    time.Duration `help:"End after this long, even if operations are left."`
+	Factor      int           `default:"1" help:"Replication factor of the keyspace, if it has to be created."`
+	PIDs        []int         `name:"pids" help:"The servers' process ids, to measure their CPU."`
 }
 
 func main() {
@@ -41,7 +42,8 @@ func (c *command) Run() error {
 	ctx := context.Background()
 	run := load.Run{
 		Workload: load.Workloads(c.Rows, uint64(time.Now().UnixNano()))[c.Workload],
-		First:    c.From, Operations: c.Operations, Connections: c.Connections, Depth: c.Depth, PerSecond: c.Rate, PIDs: c.PIDs,
+		First:    c.From, Operations: c.Operations, Connections: c.Connections, Depth: c.Depth, PerSecond: c.Rate,
+		Duration: c.Duration, PIDs: c.PIDs,
 	}
 	for _, host := range c.Hosts {
 		if !host.IsLoopback() {

@@ -10,11 +10,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// MeasureThroughDriver is Measure by way of the Apache Go driver, with its defaults and a goroutine for each request
+// MeasureThroughDriver is Measure by way of the Apache Go driver, with a goroutine for each request
 // in flight, as an application would do it.
 func (r *Run) MeasureThroughDriver(ctx context.Context) (Figures, error) {
 	config := gocql.NewCluster(r.Addresses...)
-	config.NumConns = r.Connections
+	config.NumConns, config.Timeout = r.Connections, time.Minute
 	session, err := config.CreateSession()
 	if err != nil {
 		return Figures{}, err

@@ -4,6 +4,7 @@ package load
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -27,16 +28,19 @@ type Run struct {
 	Connections, Depth int
 	// PerSecond, if set, paces the operations. Latency then counts from when each was due, so a stall cannot hide.
 	PerSecond float64
+	// Duration, if set, ends the run even if operations are left.
+	Duration time.Duration
 	// PIDs are the server's processes, whose CPU is measured.
 	PIDs []int
 }
 
 // Figures are what a run measured.
 type Figures struct {
-	PerSecond float64 `json:"ops_per_s"`
-	CPUMicros float64 `json:"cpu_us_per_op"`
-	P50Micros int64   `json:"p50_us"`
-	P99Micros int64   `json:"p99_us"`
+	Operations uint64  `json:"operations"`
+	PerSecond  float64 `json:"ops_per_s"`
+	CPUMicros  float64 `json:"cpu_us_per_op"`
+	P50Micros  int64   `json:"p50_us"`
+	P99Micros  int64   `json:"p99_us"`
 }
 
 // progress is shared by the connections of a run.
@@ -83,19 +87,27 @@ func (r *Run) measure(drive func(*progress) error) (Figures, error) {
 	}
 	elapsed := time.Since(p.began)
 	cpuAfter, err := CPUTime(r.PIDs...)
-	slices.Sort(p.latencies)
+	done := min(p.next.Load(), r.Operations)
+	if done == 0 {
+		return Figures{}, errors.New("no operation was made")
+	}
+	slices.Sort(p.latencies[:done])
 	return Figures{
-		PerSecond: float64(int(float64(r.Operations) / elapsed.Seconds())),
-		CPUMicros: float64((cpuAfter-cpuBefore).Nanoseconds()/int64(r.Operations)) / 1000,
-		P50Micros: p.latencies[r.Operations/2].Microseconds(),
-		P99Micros: p.latencies[r.Operations*99/100].Microseconds(),
+		Operations: done,
+		PerSecond:  float64(int(float64(done) / elapsed.Seconds())),
+		CPUMicros:  float64((cpuAfter-cpuBefore).Nanoseconds()/int64(done)) / 1000,
+		P50Micros:  p.latencies[done/2].Microseconds(),
+		P99Micros:  p.latencies[done*99/100].Microseconds(),
 	}, err
 }
 
 // take returns the next operation once it is due, and the time from which its latency counts.
 func (r *Run) take(p *progress) (operation uint64, since time.Time, ok bool) {
+	if since = time.Now(); r.Duration > 0 && since.Sub(p.began) > r.Duration && p.next.Load() > 0 {
+		return 0, since, false
+	}
 	if operation = p.next.Add(1) - 1; operation >= r.Operations || r.PerSecond == 0 {
-		return operation, time.Now(), operation < r.Operations
+		return operation, since, operation < r.Operations
 	}
 	due := p.began.Add(time.Duration(float64(operation) / r.PerSecond * float64(time.Second)))
 	if early := time.Until(due); early > 0 {

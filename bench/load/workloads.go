@@ -8,14 +8,16 @@ import (
 	"github.com/mantodb/manto/internal/trips"
 )
 
+const tripTable = `(trip_id bigint PRIMARY KEY, start_time timestamp, end_time timestamp, bikeid int, tripduration int,
+	from_station_id int, from_station_name text, to_station_id int, to_station_name text, usertype text, gender text, birthyear int)`
+
 // Schema returns the statements that create the tables of all workloads.
 func Schema(replicationFactor int) []string {
 	return []string{
 		fmt.Sprintf(`CREATE KEYSPACE IF NOT EXISTS bench WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}`,
 			replicationFactor),
-		`CREATE TABLE IF NOT EXISTS bench.trips (trip_id bigint PRIMARY KEY, start_time timestamp, end_time timestamp,
-			bikeid int, tripduration int, from_station_id int, from_station_name text, to_station_id int, to_station_name text,
-			usertype text, gender text, birthyear int)`,
+		`CREATE TABLE IF NOT EXISTS bench.trips ` + tripTable,
+		`CREATE TABLE IF NOT EXISTS bench.more_trips ` + tripTable,
 		`CREATE TABLE IF NOT EXISTS bench.events (sensor int, at timestamp, reading bigint, PRIMARY KEY (sensor, at))`,
 		`CREATE TABLE IF NOT EXISTS bench.claims (id bigint PRIMARY KEY, owner bigint)`,
 		`CREATE TABLE IF NOT EXISTS bench.hits (id int PRIMARY KEY, n counter)`,
@@ -41,9 +43,10 @@ func Workloads(rows, salt uint64) map[string]Workload {
 	nothing := func(dst Cells, _ uint64) Cells { return dst }
 	someTrip := func(i uint64) uint64 { return ChosenTrip(i, rows, salt) }
 	sliceStart := func(i uint64) uint64 { return trips.Scatter(i^salt)%(rows/sensors-sliceRows+1)*sensors + i%sensors }
-	insertTrip := `INSERT INTO bench.trips (` + trips.Columns + `) VALUES (?` + strings.Repeat(", ?", 11) + `)`
+	wholeTrip := `(` + trips.Columns + `) VALUES (?` + strings.Repeat(", ?", 11) + `)`
 	return map[string]Workload{
-		"write": {insertTrip, Cells.trip, nothing},
+		"write":      {`INSERT INTO bench.trips ` + wholeTrip, Cells.trip, nothing},
+		"write-more": {`INSERT INTO bench.more_trips ` + wholeTrip, Cells.trip, nothing},
 		"read": {
 			`SELECT ` + trips.Columns + ` FROM bench.trips WHERE trip_id = ?`,
 			func(dst Cells, i uint64) Cells { return dst.bigint(someTrip(i)) },
