@@ -93,6 +93,10 @@ func pebbleOptions(options Options) *pebble.Options {
 	}
 	config.Experimental.ReadSamplingMultiplier = -1
 	config.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	// Pebble takes the later keys of a prefix for old versions, and would keep their values apart. Here they are a partition's rows.
+	config.Experimental.SpanPolicyFunc = func([]byte) (pebble.SpanPolicy, []byte, error) {
+		return pebble.SpanPolicy{DisableValueSeparationBySuffix: true}, nil, nil
+	}
 	for level := range config.Levels {
 		config.TargetFileSizes[level] = tableBytes
 		config.Levels[level] = pebble.LevelOptions{

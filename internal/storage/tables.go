@@ -64,6 +64,7 @@ func (w *tableWriter) ready() bool {
 		file, path, err := w.store.incoming.create()
 		if w.err = err; err == nil {
 			options := w.store.config.MakeWriterOptions(0, w.store.db.TableFormat())
+			options.DisableValueBlocks = true // as the span policy has it for compactions
 			w.current, w.written = sstable.NewWriter(objstorageprovider.NewFileWritable(file), options), 0
 			w.paths = append(w.paths, path)
 		}
