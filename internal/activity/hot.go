@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mantodb/manto/internal/consistency"
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
 )
@@ -131,6 +132,7 @@ func (h *Hot) Busiest() (partitions []HotPartition) {
 // measure reads a partition, no further than the limit. One that cannot be read counts as small.
 func (h *Hot) measure(keyspaceID schema.KeyspaceID, id partitionID) {
 	defer h.measuring.Store(false)
+	defer panics.Catch(new(error), nil)
 	ctx, cancel := context.WithTimeout(context.Background(), measureTimeout)
 	defer cancel()
 	size := 0

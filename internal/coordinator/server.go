@@ -9,6 +9,7 @@ import (
 	"github.com/mantodb/manto/internal/consistency"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/multiraft"
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/replica"
 	"github.com/mantodb/manto/internal/row/codec"
 	"github.com/mantodb/manto/internal/topology"
@@ -109,7 +110,8 @@ func (s *server) start(r *request, completion multiraft.Completion) error {
 	return nil
 }
 
-func (s *server) serve(local *replica.Replica, r request) ([]byte, error) {
+func (s *server) serve(local *replica.Replica, r request) (_ []byte, err error) {
+	defer panics.Catch(&err, nil)
 	switch r.kind {
 	case holdRequest:
 		return nil, local.Hold(r.body)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/mantodb/manto/internal/auth"
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cqlerr"
 )
 
@@ -21,13 +22,14 @@ const maxJSONBody = 1 << 20
 
 // API is the handler of the HTTP port.
 type API struct {
-	mux  http.ServeMux
-	auth *auth.Service
+	mux    http.ServeMux
+	auth   *auth.Service
+	memory *budget.Pool
 }
 
 // New returns an API with the Go profiler's routes. With nil for roles it admits everybody, which suits only loopback.
-func New(roles *auth.Service) *API {
-	a := &API{auth: roles}
+func New(roles *auth.Service, memory *budget.Pool) *API {
+	a := &API{auth: roles, memory: memory}
 	a.Handle("GET /debug/pprof/", Superusers, http.HandlerFunc(pprof.Index))
 	a.Handle("GET /debug/pprof/profile", Superusers, http.HandlerFunc(pprof.Profile))
 	a.Handle("GET /debug/pprof/trace", Superusers, http.HandlerFunc(pprof.Trace))

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/files/render"
 	"github.com/mantodb/manto/internal/sql/session"
@@ -25,15 +26,23 @@ const (
 	heldBytes = 64 << 10
 	// sendTimeout ends an answer that the client has stopped reading.
 	sendTimeout = time.Minute
+	// A script counts as textFactor times its size, for its tokens and plans.
+	textFactor = 16
 )
 
 // ServeQuery adds POST /query, which runs the SQL in the body and streams the last statement's rows.
 func (a *API) ServeQuery(sessions *session.Service) {
 	a.Handle("POST /query", Users, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		out := &response{ResponseWriter: w}
+		account := a.memory.Open(r.Context(), func() { hangUp(w) })
+		defer account.Close()
+		if err := account.Reserve(heldBytes + textFactor*bodySize(r)); err != nil {
+			WriteError(w, err)
+			return
+		}
+		out := &response{ResponseWriter: w, account: account}
 		answer, err := newAnswer(out, r)
 		if err == nil {
-			err = answer.run(r, sessions)
+			err = answer.run(r.WithContext(account.Into(r.Context())), sessions)
 		}
 		switch {
 		case err == nil:
@@ -47,9 +56,24 @@ func (a *API) ServeQuery(sessions *session.Service) {
 	}))
 }
 
+// bodySize returns the most that is read of a body.
+func bodySize(r *http.Request) int {
+	if r.ContentLength < 0 {
+		return maxJSONBody
+	}
+	return int(min(r.ContentLength, maxJSONBody))
+}
+
+// hangUp fails the read or write that a request is waiting for.
+func hangUp(w http.ResponseWriter) {
+	controller, past := http.NewResponseController(w), time.Unix(1, 0)
+	_, _ = controller.SetReadDeadline(past), controller.SetWriteDeadline(past) // They fail only where there are no deadlines.
+}
+
 // response notes whether the status has been sent.
 type response struct {
 	http.ResponseWriter
+	account *budget.Account
 	started bool
 }
 
@@ -58,6 +82,8 @@ func (r *response) Write(data []byte) (int, error) {
 	controller := http.NewResponseController(r.ResponseWriter)
 	_ = controller.SetWriteDeadline(time.Now().Add(sendTimeout))
 	defer controller.SetWriteDeadline(time.Time{}) //nolint:errcheck // It fails only where there are no deadlines.
+	r.account.Sending(len(data))
+	defer r.account.Sending(0)
 	return r.ResponseWriter.Write(data)
 }
 
@@ -119,6 +145,9 @@ func isOn(query url.Values, name string) bool {
 
 // readScript takes the body as SQL, unless it is JSON: {"sql": ...}.
 func readScript(r *http.Request) ([]session.Text, error) {
+	account := budget.From(r.Context())
+	account.Receiving(bodySize(r))
+	defer account.Receiving(0)
 	var body struct{ SQL string }
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "application/json" {
 		if err := ReadJSON(r, &body); err != nil {

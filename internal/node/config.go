@@ -26,6 +26,7 @@ type Config struct {
 	Rack        string        `group:"Cluster" help:"The node's rack, fixed at its first start (rack1)." placeholder:"NAME"`
 	DeadAfter   time.Duration `group:"Cluster" help:"How long a node may be down before its replicas are rebuilt elsewhere." default:"15m"`
 	TabletSize  Size          `group:"Cluster" help:"Size above which a tablet splits." default:"256MiB"`
+	MoveRate    Size          `group:"Cluster" help:"Bytes a second at which this node sends tablets to others." default:"128MiB"`
 
 	Auth              bool   `group:"Access" help:"Require a login on every port and a secret between nodes."`
 	AdminPassword     string `group:"Access" help:"First password of the role admin; made up if not given." placeholder:"TEXT"`
@@ -40,7 +41,7 @@ type Config struct {
 	LDAPRoles     map[string]string `group:"LDAP" help:"The role for each group." name:"ldap-roles" mapsep:"," placeholder:"GROUP=ROLE" and:"ldap"`
 
 	Memory         Size `group:"Limits" help:"Memory for the node and its SQL worker; half of the machine's, or 3/4 of a cgroup's, if not given." placeholder:"SIZE"`
-	MaxConnections int  `group:"Limits" help:"Connections on each client port." default:"4096"`
+	MaxConnections int  `group:"Limits" help:"Connections on each client port; 4096 if not given, or fewer with less than 1GB of memory." placeholder:"N"`
 
 	ArchiveConfig
 

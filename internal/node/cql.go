@@ -19,7 +19,7 @@ import (
 )
 
 func (n *Node) serveCQL(context.Context) error {
-	config := server.Config{Engine: n.engine, Trace: n.recordTrace, RequestBytes: n.memory.requests, Logger: n.logger}
+	config := server.Config{Engine: n.engine, Trace: n.recordTrace, Memory: n.clients, Logger: n.logger}
 	if n.auth != nil {
 		config.Login = func(ctx context.Context, role, password string, from net.Addr) error {
 			return n.auth.Login(ctx, role, password, auth.Client{Port: "cql", Address: from.String()})

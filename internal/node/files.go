@@ -15,6 +15,7 @@ func (n *Node) serveFiles(context.Context) error {
 	}
 	uploads, err := upload.NewService(upload.Config{
 		Dir: filepath.Join(n.config.Data, "uploads"), Loopback: loopback, Engine: n.engine, Logger: n.logger,
+		Concurrent: n.memory.imports(), Memory: n.clients,
 	})
 	n.api.ServeImport(uploads)
 	n.api.ServeQuery(n.sessions)

@@ -22,7 +22,7 @@ const (
 // openAPI comes early, so that each later part can add its routes.
 func (n *Node) openAPI(context.Context) error {
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	n.api = httpapi.New(n.auth)
+	n.api = httpapi.New(n.auth, n.clients)
 	n.api.ServeHealth(n.metrics, n.ready.Load)
 	n.api.ServeActivity(n.activity)
 	n.api.HandleCluster(n.cluster)

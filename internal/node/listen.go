@@ -9,7 +9,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
+
+// maxUnsentBytes bounds what the kernel queues for a client that does not read, since a cgroup counts that memory too.
+const maxUnsentBytes = 256 << 10
 
 // listeners are a node's client ports. They are bound first, so that a taken port stops the node before it joins
 // anything, and a client that comes early waits in the backlog.
@@ -32,10 +37,20 @@ func (n *Node) listen(context.Context) error {
 			return err
 		}
 		n.onClose(func() { _ = listener.Close() }) // in case no server has taken it over
+		limitUnsent(listener)
 		*port.number = listener.Addr().(*net.TCPAddr).AddrPort().Port()
 		*port.into = &limitedListener{Listener: listener, limit: int64(n.config.MaxConnections)}
 	}
 	return nil
+}
+
+// limitUnsent sets an option that accepted sockets inherit. A kernel that lacks it only queues more.
+func limitUnsent(listener *net.TCPListener) {
+	if socket, err := listener.SyscallConn(); err == nil {
+		_ = socket.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsentBytes)
+		})
+	}
 }
 
 // advertised returns the address that others are told. For a node on all addresses it is the first that leads off the machine.

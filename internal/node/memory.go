@@ -1,19 +1,31 @@
 package node
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"math"
 	"os"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/mantodb/manto/internal/budget"
+	"github.com/mantodb/manto/internal/storage"
 )
 
 const (
 	minMemory = 256_000_000
 	// gcPercent trades memory for CPU. The heap is small, since the caches live outside it, and the limit still holds.
 	gcPercent = 400
+	// By default a port takes one connection for each connectionBytes of memory, up to maxConnections.
+	connectionBytes = 240_000
+	maxConnections  = 4096
+	// Each upload is read by a process of its own. A node with less memory than importBytes runs one at a time.
+	importBytes = 2_000_000_000
+	maxImports  = 2
 )
 
 // Size is a number of bytes, written like 512MB or 4GiB.
@@ -31,12 +43,14 @@ func (s *Size) UnmarshalText(text []byte) error {
 
 func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 
-// budget divides a node's memory. What is not handed out here is for connections and the Go runtime.
-type budget struct {
-	total, store, worker, requests int64
+// shares divides a node's memory. What is not handed out here is for connections and the Go runtime.
+type shares struct {
+	total, store, worker, clients int64
+	// prepared is for the prepared statements of CQL, and as much again for those of SQL sessions.
+	prepared int64
 }
 
-func (c *Config) budget() budget {
+func (c *Config) shares() shares {
 	total := int64(c.Memory)
 	if total == 0 {
 		machine, _ := memlimit.FromSystem() // if unknown, the minimum applies
@@ -46,15 +60,35 @@ func (c *Config) budget() budget {
 		}
 		total = max(total, minMemory)
 	}
-	return budget{total: total, store: total * 30 / 100, worker: total * 40 / 100, requests: total * 5 / 100}
+	return shares{total: total, store: total * 30 / 100, worker: total * 40 / 100, clients: total * 12 / 100, prepared: total * 3 / 100}
 }
 
-// TuneRuntime fits the garbage collector to the budget. It is for a process that is one node and nothing else.
+func (s shares) connections() int { return int(min(s.total/connectionBytes, maxConnections)) }
+
+func (s shares) imports() int { return int(min(1+s.total/importBytes, maxImports)) }
+
+// TuneRuntime fits the garbage collector to the budget, and sets the default logger. It is for a process that is one node and
+// nothing else.
 func (c *Config) TuneRuntime() {
+	slog.SetDefault(c.logger())
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	if memory := c.budget(); os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory.total - memory.worker - memory.store/2)
+	if memory := c.shares(); os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memory.total - memory.worker - storage.CacheBytes(memory.store))
 	}
+}
+
+func (n *Node) shareMemory(context.Context) error {
+	n.clients = budget.New(n.memory.clients)
+	n.background(n.clients.Run)
+	n.metrics.MustRegister(
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "manto_client_memory_bytes", Help: "What requests and replies hold."},
+			func() float64 { return float64(n.clients.Used()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "manto_client_memory_limit_bytes", Help: "What they may hold."},
+			func() float64 { return float64(n.clients.Limit()) }),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "manto_clients_dropped_total", Help: "Clients that stalled in a shortage."},
+			func() float64 { return float64(n.clients.Dropped()) }),
+	)
+	return nil
 }

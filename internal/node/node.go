@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,10 +20,11 @@ import (
 
 // Start returns once the node serves clients. ctx bounds the start only.
 func Start(ctx context.Context, config Config) (*Node, error) {
-	n := &Node{config: config, memory: config.budget(), logger: config.logger(), metrics: prometheus.NewRegistry()}
+	n := &Node{config: config, memory: config.shares(), logger: config.logger(), metrics: prometheus.NewRegistry()}
 	if n.memory.total < minMemory {
 		return nil, fmt.Errorf("--memory must be at least %s", Size(minMemory))
 	}
+	n.config.MaxConnections = cmp.Or(config.MaxConnections, n.memory.connections())
 	for _, step := range n.steps() {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -49,7 +51,7 @@ func (n *Node) openCluster(ctx context.Context) error {
 		Ports:       topology.Ports{CQL: c.CQLPort, Postgres: c.PostgresPort, HTTP: c.HTTPPort, Cluster: c.ClusterPort},
 		ClusterName: c.ClusterName, Datacenter: c.Datacenter, Rack: c.Rack,
 		Policy:      balancer.Policy{SplitBytes: int64(c.TabletSize), DeadAfter: c.DeadAfter},
-		MemoryBytes: n.memory.store, TLS: peerTLS, Logger: n.logger,
+		MemoryBytes: n.memory.store, SnapshotBytesPerSecond: int(c.MoveRate), TLS: peerTLS, Logger: n.logger,
 	})
 	if err != nil {
 		return err

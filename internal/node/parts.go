@@ -11,6 +11,7 @@ import (
 
 	"github.com/mantodb/manto/internal/activity"
 	"github.com/mantodb/manto/internal/auth"
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/clickhouse"
 	"github.com/mantodb/manto/internal/cluster"
 	"github.com/mantodb/manto/internal/cql/engine"
@@ -24,7 +25,8 @@ import (
 // Node is a running node.
 type Node struct {
 	config    Config
-	memory    budget
+	memory    shares
+	clients   *budget.Pool
 	logger    *slog.Logger
 	metrics   *prometheus.Registry
 	listeners listeners
@@ -51,6 +53,7 @@ type Node struct {
 // steps build the parts, each on those before it. Clients are let in last.
 func (n *Node) steps() []func(context.Context) error {
 	return []func(context.Context) error{
+		n.shareMemory,
 		n.listen,
 		n.loadClientTLS,
 		n.openCluster,

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/mantodb/manto/internal/auth"
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/clickhouse"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
@@ -16,6 +17,7 @@ func (n *Node) openSQL(context.Context) error {
 	n.analytics = analytics.New(analytics.Config{
 		Dir: filepath.Join(n.config.Data, "sql"), MemoryBytes: n.memory.worker, Cluster: n.cluster, Reader: n.system, Logger: n.logger,
 		Statements: n.activity.Count,
+		OnFull:     n.clients.NoteShortage,
 		Macro:      clickhouse.Macro,
 		Keyless:    func(table *schema.Table) *analytics.Relation { return n.pipelines.Relation(table) },
 	})
@@ -23,14 +25,18 @@ func (n *Node) openSQL(context.Context) error {
 	n.analytics.RegisterTables(n.system)
 	n.metrics.MustRegister(n.analytics.Metrics())
 	n.engine.SetAccelerator(n.analytics.Accelerate)
-	n.sessions = session.NewService(session.Config{Metadata: n.cluster, CQL: n.engine, SQL: n.analytics, Auth: n.auth, Activity: n.activity})
+	n.sessions = session.NewService(session.Config{
+		Metadata: n.cluster, CQL: n.engine, SQL: n.analytics, Auth: n.auth, Activity: n.activity, Kept: budget.New(n.memory.prepared),
+	})
 	n.onClose(n.sessions.Close)
 	n.engine.AddDialect(n.sessions.Dialect)
 	return nil
 }
 
 func (n *Node) servePostgres(context.Context) error {
-	config := pgserver.Config{Sessions: n.sessions, TLS: n.clientTLS, MaxConnections: n.config.MaxConnections, Logger: n.logger}
+	config := pgserver.Config{
+		Sessions: n.sessions, TLS: n.clientTLS, MaxConnections: n.config.MaxConnections, Memory: n.clients, Logger: n.logger,
+	}
 	if n.auth != nil {
 		config.Authenticator = postgresLogin{n.auth}
 	}

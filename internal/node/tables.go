@@ -19,7 +19,7 @@ func (n *Node) openSystem(context.Context) error {
 func (n *Node) openEngine(context.Context) error {
 	n.engine = engine.New(engine.Config{
 		Tables: n.system, Writer: n.views, Catalog: n.cluster, Cluster: n.cluster,
-		Strict: n.config.StrictCQL, Auth: n.auth, Activity: n.activity, Logger: n.logger,
+		Strict: n.config.StrictCQL, Auth: n.auth, Activity: n.activity, PreparedBytes: int(n.memory.prepared), Logger: n.logger,
 	})
 	return nil
 }

@@ -45,6 +45,9 @@ var compression = sstable.CompressionProfile{
 // bufferBytes is the size at which buffers are flushed. Twice that may be held, and Go's collector may double it again.
 func bufferBytes(budget int64) int64 { return min(budget/8, maxBufferBytes) }
 
+// CacheBytes returns the part of a budget that goes to the block cache, which lies outside Go's heap.
+func CacheBytes(budget int64) int64 { return budget - 4*bufferBytes(budget) }
+
 func prefixLength(key []byte) int { return min(len(key), prefixSize) }
 
 // prefixSuccessor appends the least prefix above a given one.
@@ -75,7 +78,7 @@ func pebbleOptions(options Options) *pebble.Options {
 		FormatMajorVersion:         pebble.FormatTableFormatV6,
 		DisableWAL:                 true,
 		MemTableSize:               256 << 10,
-		CacheSize:                  options.MemoryBytes - 4*bufferBytes(options.MemoryBytes),
+		CacheSize:                  CacheBytes(options.MemoryBytes),
 		L0CompactionThreshold:      6,
 		L0StopWritesThreshold:      1 << 10,
 		LBaseMaxBytes:              512 << 20,

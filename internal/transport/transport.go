@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/topology"
 )
 
@@ -195,11 +196,12 @@ func (t *Transport) OpenAddress(ctx context.Context, address netip.AddrPort, ser
 }
 
 // Call sends a request to a node, which may be this one, and waits for the reply.
-func (t *Transport) Call(ctx context.Context, node topology.NodeID, service string, request []byte) ([]byte, error) {
+func (t *Transport) Call(ctx context.Context, node topology.NodeID, service string, request []byte) (_ []byte, err error) {
 	t.mu.Lock()
 	handler := t.calls[service]
 	t.mu.Unlock()
 	if node == t.Self() && handler != nil {
+		defer panics.Catch(&err, t.config.Logger)
 		return handler(ctx, node, request)
 	}
 	stream, err := t.Open(ctx, node, service)
@@ -274,7 +276,8 @@ func (t *Transport) checkAdmitted(caller Identity) error {
 	return nil
 }
 
-func (t *Transport) serve(ctx context.Context, from topology.NodeID, service string, stream Stream) error {
+func (t *Transport) serve(ctx context.Context, from topology.NodeID, service string, stream Stream) (err error) {
+	defer panics.Catch(&err, t.config.Logger)
 	t.mu.Lock()
 	handler := t.streams[service]
 	t.mu.Unlock()

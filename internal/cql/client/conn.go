@@ -64,7 +64,7 @@ func Dial(ctx context.Context, address string, options Options) (*Conn, error) {
 		options.Version = wire.V5
 	}
 	c := &Conn{
-		options: options, socket: socket, sender: wire.NewSender(socket),
+		options: options, socket: socket, sender: wire.NewSender(socket, nil),
 		reader: wire.Reader{Source: socket, MaxBody: maxReplySize},
 		free:   make(chan int16, MaxInFlight), stopped: make(chan struct{}),
 	}

@@ -5,11 +5,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cql/system"
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/row"
 )
 
@@ -39,7 +39,9 @@ type Config struct {
 	// Auth is nil when authentication is off.
 	Auth     *auth.Service
 	Activity *activity.Tracker
-	Logger   *slog.Logger
+	// PreparedBytes bounds the prepared statements, or is 0 for the most that they ever take.
+	PreparedBytes int
+	Logger        *slog.Logger
 }
 
 // Engine plans and runs statements.
@@ -56,7 +58,7 @@ type Engine struct {
 // New returns an Engine.
 func New(config Config) *Engine {
 	e := &Engine{config: config, hot: activity.NewHot(config.Tables, config.Tables.Schema)}
-	e.planner = e.planTree
+	e.planner, e.prepared.capacity = e.planTree, min(cmp.Or(config.PreparedBytes, maxPreparedBytes), maxPreparedBytes)
 	return e
 }
 
@@ -92,7 +94,7 @@ func (e *Engine) Execute(ctx context.Context, plan *Plan, req *statement.Request
 }
 
 func (e *Engine) run(ctx context.Context, plan *Plan, req *statement.Request, out *statement.Result, now time.Time) (err error) {
-	defer e.recoverInto(&err)
+	defer panics.Catch(&err, e.config.Logger)
 	release, err := e.admit(ctx, plan, req, now)
 	if err != nil {
 		return err
@@ -145,13 +147,5 @@ func (e *Engine) timestamp(now time.Time) int64 {
 		if next := max(now.UnixMicro(), last+1); e.lastTimestamp.CompareAndSwap(last, next) {
 			return next
 		}
-	}
-}
-
-// recoverInto confines a panic to the request that caused it.
-func (e *Engine) recoverInto(err *error) {
-	if cause := recover(); cause != nil {
-		e.config.Logger.Error("a statement panicked", "cause", cause, "stack", string(debug.Stack()))
-		*err = fmt.Errorf("internal error, recorded in the node's log: %v", cause)
 	}
 }

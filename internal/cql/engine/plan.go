@@ -14,6 +14,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/roles"
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
 )
@@ -64,7 +65,7 @@ func (e *Engine) PlanCQL(text, keyspace string) (*Plan, error) {
 
 // parseAndPlan returns the tree of any text that parses, even with an error.
 func (e *Engine) parseAndPlan(text, keyspace string) (_ *Plan, tree ast.Statement, err error) {
-	defer e.recoverInto(&err)
+	defer panics.Catch(&err, e.config.Logger)
 	if tree, err = parser.Parse(text); err != nil {
 		return nil, nil, err
 	}
@@ -116,7 +117,7 @@ func (e *Engine) Plan(ctx context.Context, text, keyspace string, noWait bool) (
 	case noWait:
 		return nil, row.ErrWouldWait
 	}
-	defer e.recoverInto(&err)
+	defer panics.Catch(&err, e.config.Logger)
 	scope := e.Scope(keyspace)
 	for _, dialect := range e.dialects {
 		if planned, err := dialect(ctx, text, scope); err != nil {

@@ -16,10 +16,10 @@ import (
 const (
 	// MaxPreparedText is the length of the longest statement that can be prepared.
 	MaxPreparedText = 1 << 20
-	// preparedBudget bounds the cache. A statement counts as planWeight plus treeFactor times its text.
-	preparedBudget = 64 << 20
-	planWeight     = 2 << 10
-	treeFactor     = 16
+	// maxPreparedBytes bounds the cache. A statement counts as planWeight plus treeFactor times its text.
+	maxPreparedBytes = 64 << 20
+	planWeight       = 2 << 10
+	treeFactor       = 16
 )
 
 // PreparedID names a prepared statement. It depends only on the text and keyspace, so every node gives the same one.
@@ -110,7 +110,8 @@ func isQualified(tree ast.Statement) bool {
 
 // preparedCache evicts by second chance, so that reading it takes no lock.
 type preparedCache struct {
-	entries sync.Map // PreparedID to *Prepared
+	capacity int
+	entries  sync.Map // PreparedID to *Prepared
 
 	mu     sync.Mutex // guards queue, weight and changes to entries
 	queue  []PreparedID
@@ -139,7 +140,7 @@ func (c *preparedCache) add(prepared *Prepared) {
 		prepared.Reshaped = old.Reshaped || !sameColumns(old.plan.Load().Signature.Columns, prepared.plan.Load().Signature.Columns)
 		prepared.used.Store(true)
 	} else {
-		for c.weight += prepared.weight(); c.weight > preparedBudget; {
+		for c.weight += prepared.weight(); c.weight > c.capacity && len(c.queue) > 0; {
 			c.evictOrSpareOldest()
 		}
 		c.queue = append(c.queue, prepared.ID)

@@ -2,11 +2,13 @@ package engine
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/mantodb/manto/internal/activity"
 	"github.com/mantodb/manto/internal/cql/statement"
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/row"
 )
 
@@ -30,14 +32,15 @@ type Submission struct {
 	usage   *activity.Usage
 	started time.Time
 	release func()
+	logger  *slog.Logger
 }
 
 // Submit starts a write without waiting, with scratch as its buffer. Unless it fails, done is called once and must call
 // s.Finish. It returns row.ErrWouldWait for a request that has to go through Execute.
 func (e *Engine) Submit(plan *Plan, req *statement.Request, scratch *row.Write, s *Submission, done row.Completion) (err error) {
-	defer e.recoverInto(&err)
+	defer panics.Catch(&err, e.config.Logger)
 	s.Result.Reset()
-	s.write, s.usage, s.started = plan.write, e.usage(plan, req.Role), time.Now()
+	s.write, s.usage, s.started, s.logger = plan.write, e.usage(plan, req.Role), time.Now(), e.config.Logger
 	if s.release, err = e.admit(context.Background(), plan, req, s.started); err != nil {
 		return err
 	}
@@ -61,13 +64,13 @@ func (e *Engine) Submit(plan *Plan, req *statement.Request, scratch *row.Write, 
 func (e *Engine) runApart(plan *Plan, req *statement.Request, done row.Completion) {
 	var err error
 	defer func() { done.Complete(row.Outcome{Applied: true}, err) }()
-	defer e.recoverInto(&err)
+	defer panics.Catch(&err, e.config.Logger)
 	err = plan.Statement.Execute(context.Background(), req, new(statement.Result))
 }
 
 // detached returns a request that no longer shares memory with its caller.
 func detached(req statement.Request) *statement.Request {
-	req.Values, req.Unset, req.NoWait = slices.Clone(req.Values), slices.Clone(req.Unset), false
+	req.Values, req.Unset, req.NoWait, req.Room = slices.Clone(req.Values), slices.Clone(req.Unset), false, nil
 	for i, value := range req.Values {
 		req.Values[i] = slices.Clone(value)
 	}
@@ -77,8 +80,14 @@ func detached(req statement.Request) *statement.Request {
 // Finish turns the end of the write into s.Result, or into an error.
 func (s *Submission) Finish(outcome row.Outcome, err error) error {
 	if s.release(); err == nil && s.write != nil {
-		err = s.write.Answer(outcome, &s.Result)
+		err = s.answer(outcome)
 	}
 	s.usage.Record(s.started, s.Result.RowCount, err)
 	return err
+}
+
+// answer runs on the goroutine that applies the log, which a panic must not reach.
+func (s *Submission) answer(outcome row.Outcome) (err error) {
+	defer panics.Catch(&err, s.logger)
+	return s.write.Answer(outcome, &s.Result)
 }

@@ -297,12 +297,14 @@ func (e *execution) emit(position []byte) bool {
 	if out.RowCount++; e.page.remaining != noLimit {
 		e.page.remaining--
 	}
-	switch {
+	switch room, err := e.req.Room.Cover(len(out.Cells)); {
 	case len(out.Cells) > MaxResultSize:
 		return e.fail(errTooLarge)
+	case err != nil:
+		return e.fail(err)
 	case e.page.remaining == 0, e.lastPartition && (e.plan.distinct || e.page.remainingInPartition == 0):
 		e.done = true
-	case e.pageSize > 0 && (out.RowCount >= e.pageSize || len(out.Cells) >= MaxPageSize):
+	case e.pageSize > 0 && (out.RowCount >= e.pageSize || len(out.Cells) >= MaxPageSize || !room):
 		e.page.after = position
 		e.done, out.PagingState = true, e.page.encode()
 	}

@@ -179,6 +179,8 @@ func (s *sorter) add(e *execution) error {
 	}
 	if err == nil && s.size > MaxResultSize {
 		return errTooLarge
+	} else if err == nil {
+		_, err = e.req.Room.Cover(s.size)
 	}
 	return err
 }

@@ -10,20 +10,29 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cql/wire"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/row"
 )
 
-// goroutineWeight is what a request with its own goroutine counts against the budget, beside its body.
-const goroutineWeight = 32 << 10
+// What a request counts against the budget, beside the copies of its body.
+const (
+	// goroutineWeight covers a stack and a small result.
+	goroutineWeight = 64 << 10
+	writeWeight     = 1 << 10
+	// A frame above largeText that has to be parsed counts as treeFactor times its size.
+	largeText  = 64 << 10
+	treeFactor = 16
+)
 
 // connection is one client. Unless a field says otherwise, only the connection's goroutine changes it.
 type connection struct {
-	server *Server
-	socket net.Conn
-	reader wire.Reader
-	sender *wire.Sender
+	server  *Server
+	socket  net.Conn
+	reader  wire.Reader
+	sender  *wire.Sender
+	account *budget.Account
 	// ctx ends when the client has gone.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -31,22 +40,22 @@ type connection struct {
 	phase   phase
 	version wire.Version
 	role    string
-	inline  exchange
+	// inline is the exchange of the connection's own goroutine, which has one only while it does not wait.
+	inline *exchange
 
 	keyspace   atomic.Pointer[string]
 	registered atomic.Pointer[[]string]
 	stopping   atomic.Bool
 	inFlight   inFlight
-	unsent     atomic.Int64 // set when the replies to writes pile up
+	unsent     atomic.Bool // set when replies pile up
 }
 
 func newConnection(s *Server, socket net.Conn) *connection {
-	c := &connection{
-		server: s, socket: socket, reader: wire.Reader{Source: socket, MaxBody: maxLoginBody},
-		sender: wire.NewSender(timedWriter{socket}),
-	}
+	c := &connection{server: s, socket: socket}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
-	c.inline = exchange{connection: c, noWait: true}
+	c.account = s.config.Memory.Open(c.ctx, c.cancel)
+	c.reader = wire.Reader{Source: socket, MaxBody: maxLoginBody, Account: c.account}
+	c.sender = wire.NewSender(timedWriter{socket}, c.account)
 	c.inFlight.fell.L = &c.inFlight.mu
 	c.keyspace.Store(new(string))
 	return c
@@ -64,13 +73,13 @@ func (w timedWriter) Write(b []byte) (int, error) {
 
 func (c *connection) serve() {
 	defer c.server.forget(c)
+	defer c.account.Close()
 	defer c.cancel()
 	context.AfterFunc(c.ctx, func() { _ = c.socket.Close() })
 	c.setReadDeadline(time.Now().Add(loginTimeout))
 
 	for c.handleArrived() {
-		c.sender.Flush()
-		if c.reader.Fill() != nil {
+		if c.pause() != nil || c.reader.Fill() != nil {
 			if !c.stopping.Load() {
 				c.cancel() // nobody is left to answer
 			}
@@ -79,6 +88,24 @@ func (c *connection) serve() {
 	}
 	c.inFlight.waitBelow(1)
 	c.sender.Wait()
+}
+
+// pause sends the replies so far, and waits until the client may be given more work.
+func (c *connection) pause() error {
+	if c.inline != nil {
+		c.inline.release()
+		c.inline = nil
+	}
+	if c.sender.Flush(); c.unsent.Load() {
+		c.unsent.Store(false)
+		c.sender.Wait()
+	}
+	c.inFlight.waitBelow(maxInFlight)
+	return c.account.Await()
+}
+
+func (c *connection) mustPause() bool {
+	return c.unsent.Load() || c.inFlight.count.Load() >= maxInFlight || c.account.IsOverShare()
 }
 
 // setReadDeadline never undoes stopReading.
@@ -96,7 +123,7 @@ func (c *connection) stopReading() {
 // handleArrived handles each frame that has arrived whole, and reports whether the connection can go on.
 func (c *connection) handleArrived() (alive bool) {
 	defer c.survivePanic()
-	for {
+	for !c.mustPause() || c.pause() == nil {
 		frame, ok, err := c.reader.Next()
 		switch {
 		case err != nil:
@@ -107,12 +134,12 @@ func (c *connection) handleArrived() (alive bool) {
 		case !ok:
 			return true
 		default:
-			c.inFlight.waitBelow(maxInFlight)
 			if err := c.handle(frame); err != nil {
 				c.refuse(frame.Header, err)
 			}
 		}
 	}
+	return false
 }
 
 // survivePanic costs a faulty request its connection, and not the node its life.
@@ -133,41 +160,48 @@ func (c *connection) handle(frame wire.Frame) error {
 	case c.phase != ready || !isStatement(frame.Opcode):
 		return c.handleControl(frame)
 	}
-	if err := c.inline.run(frame); !errors.Is(err, row.ErrWouldWait) {
-		return err
-	}
-	return c.runApart(frame)
-}
-
-// runApart gives a request its own goroutine, once the server has memory for it.
-func (c *connection) runApart(frame wire.Frame) error {
-	budget, weight := c.server.budget, int64(goroutineWeight+len(frame.Body))
-	if !budget.TryAcquire(weight) {
-		c.sender.Flush()
-		if err := budget.Acquire(c.ctx, weight); err != nil {
+	if len(frame.Body) > largeText && frame.Opcode != wire.OpExecute {
+		if err := c.account.Reserve(treeFactor * len(frame.Body)); err != nil {
 			return err
 		}
 	}
-	frame.Body = bytes.Clone(frame.Body)
-	c.inFlight.add()
-	go func() {
-		defer c.inFlight.done()
-		defer budget.Release(weight)
-		defer c.survivePanic()
-		x := exchanges.Get().(*exchange)
-		x.connection = c
-		if err := x.run(frame); err != nil {
-			c.sender.Send(func(dst []byte) []byte { return wire.AppendError(dst, frame.Header, cqlerr.From(err)) })
-		}
-		x.release()
-	}()
+	if c.inline == nil {
+		c.inline = c.newExchange(true)
+	}
+	if err := c.inline.run(frame); !errors.Is(err, row.ErrWouldWait) {
+		return err
+	}
+	c.runApart(frame)
 	return nil
 }
 
-// queue adds a reply from the connection's own goroutine, which waits here for a client that is slow to read.
+// runApart gives a request its own goroutine.
+func (c *connection) runApart(frame wire.Frame) {
+	weight := goroutineWeight + (1+wire.RequestCopies)*len(frame.Body)
+	frame.Body = bytes.Clone(frame.Body)
+	c.account.Hold(weight)
+	c.inFlight.add()
+	go func() {
+		defer c.inFlight.done()
+		defer c.account.Hold(-weight)
+		defer c.survivePanic()
+		x := c.newExchange(false)
+		if err := x.run(frame); err != nil {
+			x.send(func(dst []byte) []byte { return wire.AppendError(dst, frame.Header, cqlerr.From(err)) })
+		}
+		x.release()
+	}()
+}
+
+// queue adds a reply from the connection's own goroutine.
 func (c *connection) queue(appendFrame func([]byte) []byte) {
-	if c.sender.Queue(appendFrame) > maxUnsent {
-		c.sender.Wait()
+	c.noteUnsent(c.sender.Queue(appendFrame))
+}
+
+// noteUnsent makes the next request wait for a client that is slow to read. Those who reply never do.
+func (c *connection) noteUnsent(bytes int) {
+	if bytes > maxUnsent {
+		c.unsent.Store(true)
 	}
 }
 

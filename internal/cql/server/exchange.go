@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cql/ast"
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cql/statement"
@@ -27,19 +28,26 @@ type exchange struct {
 	request statement.Request
 	result  statement.Result
 	write   row.Write
+	room    budget.Grant
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
+func (c *connection) newExchange(noWait bool) *exchange {
+	x := exchanges.Get().(*exchange)
+	x.connection, x.noWait, x.room = c, noWait, c.account.Grant()
+	return x
+}
+
 func (x *exchange) release() {
 	clear(x.query.Values)
-	*x = exchange{query: wire.Query{Call: wire.Call{Values: x.query.Values}}, result: statement.Result{Cells: x.result.Cells}}
+	*x = exchange{query: wire.Query{Call: wire.Call{Values: x.query.Values}}, result: statement.Result{Cells: x.result.Cells}, write: x.write}
 	exchanges.Put(x)
 }
 
 // run answers a frame, unless it returns an error.
 func (x *exchange) run(frame wire.Frame) error {
-	x.result.Reset()
+	defer x.dropResult()
 	switch isPlain := frame.Opcode == wire.OpExecute || frame.Opcode == wire.OpQuery; {
 	case x.noWait && (!isPlain || frame.Flags&wire.FlagTracing != 0):
 		return row.ErrWouldWait
@@ -49,6 +57,13 @@ func (x *exchange) run(frame wire.Frame) error {
 		return x.prepare(frame)
 	}
 	return x.runBatch(frame)
+}
+
+func (x *exchange) dropResult() {
+	if x.result.Reset(); cap(x.result.Cells) > maxKeptResult {
+		x.result.Cells = nil
+	}
+	x.room.Release()
 }
 
 func (x *exchange) runQuery(frame wire.Frame) error {
@@ -61,7 +76,7 @@ func (x *exchange) runQuery(frame wire.Frame) error {
 		return err
 	}
 	if x.noWait && plan.IsWrite() {
-		return x.submit(frame.Header, plan)
+		return x.submit(frame, plan)
 	}
 	if trace != nil {
 		trace.Query, trace.Params, trace.Planned = plan.Text, &x.query.Params, time.Now()
@@ -92,6 +107,7 @@ func (x *exchange) resolve(call *wire.Call, params *wire.Params, req *statement.
 	*req = statement.Request{
 		Values: call.Values, Unset: call.Unset, Consistency: params.Consistency, SerialConsistency: params.SerialConsistency,
 		PageSize: params.PageSize, PagingState: params.PagingState, TimestampMicros: engine.NoTimestamp, Role: x.role, NoWait: x.noWait,
+		Room: &x.room,
 	}
 	if params.HasTimestamp {
 		req.TimestampMicros = params.TimestampMicros
@@ -212,16 +228,12 @@ func (x *exchange) reply(request wire.Header, metadata wire.Metadata, trace *Tra
 		traceID = x.server.config.Trace(*trace)
 	}
 	x.send(func(dst []byte) []byte { return wire.AppendReply(dst, request, &x.result, metadata, traceID) })
-	if cap(x.result.Cells) > maxKeptResult {
-		x.result.Cells = nil
-	}
 }
 
-// send holds the request's place, and its share of the budget, for as long as the client is slow to read.
 func (x *exchange) send(appendFrame func([]byte) []byte) {
 	if x.noWait {
 		x.queue(appendFrame)
-	} else if x.sender.Send(appendFrame) > maxUnsent {
-		x.sender.Wait()
+	} else {
+		x.noteUnsent(x.sender.Send(appendFrame))
 	}
 }

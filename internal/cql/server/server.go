@@ -6,6 +6,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -13,8 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cql/wire"
 )
@@ -37,9 +37,9 @@ type Config struct {
 	Login func(ctx context.Context, role, password string, from net.Addr) error
 	// Trace records a traced request and returns its id.
 	Trace func(Trace) (id []byte)
-	// RequestBytes bounds the memory of all requests that have a goroutine of their own.
-	RequestBytes int64
-	Logger       *slog.Logger
+	// Memory pays for requests and replies. It is unlimited if nil.
+	Memory *budget.Pool
+	Logger *slog.Logger
 }
 
 // Trace describes a request that a client asked to have traced.
@@ -56,7 +56,6 @@ type Trace struct {
 type Server struct {
 	config   Config
 	listener net.Listener
-	budget   *semaphore.Weighted
 	// ctx ends the requests that outlast Close's patience.
 	ctx     context.Context
 	abandon context.CancelFunc
@@ -68,11 +67,8 @@ type Server struct {
 
 // Serve starts to accept connections. The server closes the listener.
 func Serve(listener net.Listener, config Config) *Server {
-	config.RequestBytes = max(config.RequestBytes, 2*maxFrameBody)
-	s := &Server{
-		config: config, listener: listener, budget: semaphore.NewWeighted(config.RequestBytes),
-		connections: map[*connection]struct{}{},
-	}
+	config.Memory = cmp.Or(config.Memory, budget.Unlimited())
+	s := &Server{config: config, listener: listener, connections: map[*connection]struct{}{}}
 	s.ctx, s.abandon = context.WithCancel(context.Background())
 	s.serving.Go(s.accept)
 	return s
@@ -89,11 +85,11 @@ func (s *Server) accept() {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		c := newConnection(s, socket)
 		s.mu.Lock()
 		if s.connections == nil {
 			_ = socket.Close()
 		} else {
+			c := newConnection(s, socket)
 			s.connections[c] = struct{}{}
 			s.serving.Go(c.serve)
 		}

@@ -14,18 +14,15 @@ type submitted struct {
 	engine.Submission
 	connection *connection
 	request    wire.Header
+	weight     int
 }
 
 var submissions = sync.Pool{New: func() any { return new(submitted) }}
 
-func (x *exchange) submit(request wire.Header, plan *engine.Plan) error {
-	// Replies to writes are sent by others, who cannot wait for a slow client; so the next request does.
-	if x.unsent.Load() > maxUnsent {
-		x.sender.Wait()
-		x.unsent.Store(0)
-	}
+func (x *exchange) submit(frame wire.Frame, plan *engine.Plan) error {
 	s := submissions.Get().(*submitted)
-	s.connection, s.request = x.connection, request
+	s.connection, s.request, s.weight = x.connection, frame.Header, writeWeight+wire.RequestCopies*len(frame.Body)
+	x.account.Hold(s.weight)
 	x.inFlight.add()
 	err := x.server.config.Engine.Submit(plan, &x.request, &x.write, &s.Submission, s)
 	if err != nil {
@@ -43,13 +40,12 @@ func (s *submitted) Complete(outcome row.Outcome, err error) {
 		}
 		return wire.AppendReply(dst, s.request, &s.Result, wire.Metadata{}, nil)
 	})
-	if unsent > maxUnsent {
-		s.connection.unsent.Store(int64(unsent))
-	}
+	s.connection.noteUnsent(unsent)
 	s.release()
 }
 
 func (s *submitted) release() {
+	s.connection.account.Hold(-s.weight)
 	s.connection.inFlight.done()
 	s.connection = nil
 	submissions.Put(s)

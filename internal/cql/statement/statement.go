@@ -8,6 +8,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/consistency"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
@@ -66,6 +67,8 @@ type Request struct {
 	Role string
 	// Allowed reports whether the role has a permission beyond the signature's needs. It is nil when authentication is off.
 	Allowed func(schema.Access) bool
+	// Room pays for the result, and may be nil. A statement whose result can be large tells it of each row.
+	Room *budget.Grant
 
 	// NoWait is set when the request runs on its connection's goroutine. A statement that would have to wait, or to
 	// read more than a few hundred rows, then fails with row.ErrWouldWait, having changed nothing, and is run again.

@@ -32,7 +32,7 @@ type Framing struct {
 func (f Framing) Wrap(scratch *[]byte, frames []byte) []byte {
 	switch {
 	case f.Segments:
-		*scratch = appendSegments((*scratch)[:0], frames, f.Compression == LZ4)
+		*scratch = appendSegments(slices.Grow((*scratch)[:0], len(frames)+len(frames)/1024+16), frames, f.Compression == LZ4)
 	case f.Compression != "":
 		*scratch = f.Compression.appendFrames((*scratch)[:0], frames)
 	default:

@@ -22,6 +22,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cql/server"
 	"github.com/mantodb/manto/internal/cqlerr"
@@ -31,7 +32,8 @@ import (
 const (
 	MaxBytes         = 1 << 30
 	MaxUnpackedBytes = 8 << 30
-	MaxConcurrent    = 2
+	// childBytes is the size at which a child's garbage collector starts to work harder.
+	childBytes = 64 << 20
 )
 
 const (
@@ -70,7 +72,10 @@ type Config struct {
 	// Loopback is the address of the children's ports.
 	Loopback netip.Addr
 	Engine   *engine.Engine
-	Logger   *slog.Logger
+	// Concurrent is how many children may run at once. Memory pays for what they send.
+	Concurrent int
+	Memory     *budget.Pool
+	Logger     *slog.Logger
 }
 
 // Service runs imports. It is safe to share.
@@ -84,7 +89,7 @@ func NewService(config Config) (_ *Service, err error) {
 	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
 		return nil, err
 	}
-	return &Service{config: config, slots: make(chan struct{}, MaxConcurrent)}, os.RemoveAll(config.Dir)
+	return &Service{config: config, slots: make(chan struct{}, config.Concurrent)}, os.RemoveAll(config.Dir)
 }
 
 // ErrTooLarge refuses an upload.
@@ -96,7 +101,8 @@ func (s *Service) Import(ctx context.Context, role string, parameters url.Values
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
 	default:
-		return nil, cqlerr.New(cqlerr.Overloaded, "The node is already importing %d uploads; try again when one has ended", MaxConcurrent)
+		return nil, cqlerr.New(cqlerr.Overloaded, "The node is already importing all the uploads that it takes at once (%d); try again later",
+			cap(s.slots))
 	}
 	dir := filepath.Join(s.config.Dir, rand.Text())
 	defer os.RemoveAll(dir)
@@ -133,7 +139,7 @@ func (s *Service) openPort(job *Job) (*server.Server, error) {
 		return nil, err
 	}
 	job.Address = listener.Addr().String()
-	config := server.Config{Engine: s.config.Engine, Logger: s.config.Logger}
+	config := server.Config{Engine: s.config.Engine, Memory: s.config.Memory, Logger: s.config.Logger}
 	if job.Role != "" {
 		config.Login = func(_ context.Context, role, password string, _ net.Addr) error {
 			if role != job.Role || subtle.ConstantTimeCompare([]byte(password), []byte(job.Password)) != 1 {
@@ -155,7 +161,8 @@ func (s *Service) runChild(ctx context.Context, dir string, job *Job) (*Report, 
 		return nil, err
 	}
 	command := exec.CommandContext(ctx, program, "upload") // The argument is only for ps to show.
-	command.Dir, command.Env, command.Stdin = dir, []string{ChildVariable + "=1", "TMPDIR=" + dir}, bytes.NewReader(encoded)
+	command.Dir, command.Stdin = dir, bytes.NewReader(encoded)
+	command.Env = []string{ChildVariable + "=1", "TMPDIR=" + dir, fmt.Sprint("GOMEMLIMIT=", childBytes)}
 	output, err := command.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && ctx.Err() == nil {
 		s.config.Logger.Warn("the process that read an upload failed", "status", exit, "output", string(exit.Stderr))

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/row"
@@ -22,8 +23,8 @@ import (
 const (
 	MaxCursors    = 64
 	CursorTimeout = 5 * time.Minute
-	// pageBytes ends a page early. MaxUnpagedBytes bounds a result that the client wants whole.
-	pageBytes       = 8 << 20
+	// pageBytes ends a page early, since a cursor keeps its last. MaxUnpagedBytes bounds a result that the client wants whole.
+	pageBytes       = 1 << 20
 	MaxUnpagedBytes = 128 << 20
 )
 
@@ -49,6 +50,8 @@ type pageRequest struct {
 	position
 	Role, SQL string
 	Size      int
+	// room is nil for a request from another node.
+	room *budget.Grant
 }
 
 // cursor is a query that is suspended between two pages.
@@ -68,6 +71,7 @@ type cursor struct {
 
 // cursors holds a node's cursors, the least recently used first.
 type cursors struct {
+	limit int
 	mutex sync.Mutex
 	open  []*cursor
 }
@@ -76,7 +80,7 @@ func (cs *cursors) add(c *cursor) {
 	cs.mutex.Lock()
 	defer cs.mutex.Unlock()
 	c.expiry = time.AfterFunc(CursorTimeout, func() { cs.remove(c) })
-	if cs.open = append(cs.open, c); len(cs.open) > MaxCursors {
+	if cs.open = append(cs.open, c); len(cs.open) > cs.limit {
 		cs.open[0].expiry.Reset(0)
 		cs.open = cs.open[1:]
 	}
@@ -143,13 +147,16 @@ func (c *cursor) resume(ctx context.Context, request pageRequest, out *statement
 	case request.Rows != c.next.Rows || c.rows.err != nil:
 		return c.rows.err == nil, errCursorGone
 	}
-	return c.fill(request.Size, out)
+	return c.fill(request, out)
 }
 
-func (c *cursor) fill(size int, out *statement.Result) (more bool, err error) {
-	for more = true; more && (size <= 0 || out.RowCount < size && len(out.Cells) < pageBytes); more = c.rows.Next() {
+func (c *cursor) fill(request pageRequest, out *statement.Result) (more bool, err error) {
+	size, room := request.Size, true
+	for more = true; more && (size <= 0 || out.RowCount < size && len(out.Cells) < pageBytes && room); more = c.rows.Next() {
 		if out.AddRow(c.rows.Values()...); len(out.Cells) > MaxUnpagedBytes && size <= 0 {
 			return false, cqlerr.Invalidf("The result is over %d MB: turn paging on", MaxUnpagedBytes>>20)
+		} else if room, err = request.room.Cover(len(out.Cells)); err != nil {
+			return false, err
 		}
 	}
 	if c.next.Rows += uint64(out.RowCount); more {
@@ -161,7 +168,7 @@ func (c *cursor) fill(size int, out *statement.Result) (more bool, err error) {
 
 // nextPage answers a request on the CQL port.
 func (x *execution) nextPage(ctx context.Context, req *statement.Request, ordered bool, out *statement.Result) error {
-	request := pageRequest{Role: req.Role, SQL: x.query.SQL, Size: req.PageSize}
+	request := pageRequest{Role: req.Role, SQL: x.query.SQL, Size: req.PageSize, room: req.Room}
 	if req.PagingState != nil {
 		if size, err := binary.Decode(req.PagingState, binary.BigEndian, &request.position); err != nil || size != len(req.PagingState) {
 			return row.ErrBadPosition
@@ -186,7 +193,7 @@ func (x *execution) nextPage(ctx context.Context, req *statement.Request, ordere
 		more = rows.Next()
 	}
 	if err = rows.Err(); more {
-		more, err = c.fill(request.Size, out)
+		more, err = c.fill(request, out)
 	}
 	if more {
 		x.cursors.add(c)

@@ -66,6 +66,8 @@ type Config struct {
 	Macro   func(name string, arguments int) string
 	// Statements, if set, counts the statements that the node has run. While it grows, scans leave half of the cores alone.
 	Statements func() int64
+	// OnFull, if set, hears that a query was refused because too many are open.
+	OnFull func()
 	// Clock is time.Now if nil.
 	Clock  func() time.Time
 	Logger *slog.Logger
@@ -98,6 +100,8 @@ func New(config Config) *Engine {
 		worker: supervisor.New(ipc.Settings{Dir: config.Dir, MemoryBytes: config.MemoryBytes}, config.Statements, config.Logger),
 		trees:  newCache[tree.Node](treeCacheBytes), shapes: newCache[sqltype.Shape](knownShapes), sizes: newCache[int64](knownSizes),
 	}
+	e.admission.limit, e.admission.onFull = maxOpenQueries(config.MemoryBytes), config.OnFull
+	e.cursors.limit = min(MaxCursors, e.admission.limit/4)
 	if config.Cluster != nil {
 		e.copies = columns.Open(columns.Config{Worker: e.worker, Cluster: config.Cluster, Clock: config.Clock, Logger: config.Logger})
 		config.Cluster.Transport.HandleStream(fragmentService, e.serveFragment)

@@ -9,10 +9,21 @@ import (
 // Limits on the queries that are open on a node, running or suspended. Nothing is queued: the worker shares its threads among them.
 const (
 	MaxOpenQueries        = 512
-	MaxOpenQueriesPerRole = 256
+	MaxOpenQueriesPerRole = MaxOpenQueries / 2
+	// A worker with little memory takes one query for each queryBytes: batches on their way in and out cannot spill.
+	queryBytes     = 4 << 20
+	minOpenQueries = 32
 )
 
+func maxOpenQueries(workerBytes int64) int {
+	return int(min(max(workerBytes/queryBytes, minOpenQueries), MaxOpenQueries))
+}
+
 type admission struct {
+	limit int
+	// onFull may be nil.
+	onFull func()
+
 	mutex  sync.Mutex
 	total  int
 	byRole map[string]int
@@ -21,9 +32,11 @@ type admission struct {
 func (a *admission) admit(role string) (release func(), err error) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.total >= MaxOpenQueries || a.byRole[role] >= MaxOpenQueriesPerRole {
-		return nil, cqlerr.New(cqlerr.Overloaded, "Too many SQL queries are open: a node takes %d, and %d of one role",
-			MaxOpenQueries, MaxOpenQueriesPerRole)
+	if a.total >= a.limit || a.byRole[role] >= a.limit/2 {
+		if a.onFull != nil {
+			a.onFull()
+		}
+		return nil, cqlerr.New(cqlerr.Overloaded, "Too many SQL queries are open: a node takes %d, and %d of one role", a.limit, a.limit/2)
 	}
 	if a.byRole == nil {
 		a.byRole = map[string]int{}

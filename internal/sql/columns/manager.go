@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/mantodb/manto/internal/cluster"
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/plan"
 	"github.com/mantodb/manto/internal/sql/supervisor"
@@ -117,7 +118,10 @@ func (c *tableCopy) take(ctx context.Context, step func() error) error {
 	} else {
 		c.work.Go(func() {
 			began := time.Now()
-			err := step()
+			err := func() (err error) {
+				defer panics.Catch(&err, nil)
+				return step()
+			}()
 			c.failure.Store(&err)
 			c.rested.Store(new(began.Add(max(time.Since(began)*restFactor, inUseInterval))))
 			c.verified = c.verified && err == nil

@@ -32,9 +32,11 @@ func (s *Server) serve(ctx context.Context, socket net.Conn) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { socket.Close() })
-	stream := newStream(socket, hangUp)
+	account := s.config.Memory.Open(ctx, hangUp)
+	defer account.Close()
+	stream := newStream(socket, account, hangUp)
 	defer stream.stopWatching()
-	if refusal, ok := errors.AsType[*cqlerr.Error](s.converse(ctx, stream)); ok {
+	if refusal, ok := errors.AsType[*cqlerr.Error](s.converse(account.Into(ctx), stream)); ok {
 		stream.sendError("FATAL", refusal)
 		// The connection ends whether or not the client hears why.
 		_ = stream.socket.SetWriteDeadline(time.Now().Add(farewellTimeout))
@@ -139,6 +141,7 @@ func (c *connection) query(script string) error {
 		c.stream.send(&pgproto3.EmptyQueryResponse{})
 	}
 	c.stream.watch()
+	defer c.session.CloseStatement("")
 	for _, text := range texts {
 		statement, err := c.session.Prepare("", text, nil)
 		if err != nil {

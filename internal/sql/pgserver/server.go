@@ -5,6 +5,7 @@
 package pgserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/sql/session"
 )
@@ -39,7 +41,9 @@ type Config struct {
 	Authenticator Authenticator
 	// MaxConnections is DefaultMaxConnections if zero.
 	MaxConnections int
-	Logger         *slog.Logger
+	// Memory pays for messages and results. It is unlimited if nil.
+	Memory *budget.Pool
+	Logger *slog.Logger
 }
 
 // Server serves the Postgres port.
@@ -62,9 +66,7 @@ func New(config Config) *Server {
 	if config.MaxConnections == 0 {
 		config.MaxConnections = DefaultMaxConnections
 	}
-	if config.Logger == nil {
-		config.Logger = slog.Default()
-	}
+	config.Logger, config.Memory = cmp.Or(config.Logger, slog.Default()), cmp.Or(config.Memory, budget.Unlimited())
 	return &Server{config: config, admitted: map[uint32]admission{}}
 }
 

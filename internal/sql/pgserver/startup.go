@@ -93,9 +93,9 @@ func ask[Answer pgproto3.FrontendMessage](l *Login, question pgproto3.BackendMes
 func (s *Server) negotiate(stream *stream) (*pgproto3.StartupMessage, error) {
 	// A client may ask once for each of the two kinds of encryption.
 	for range 3 {
-		message, err := stream.backend.ReceiveStartupMessage()
+		message, err := stream.receiveStartup()
 		if err != nil {
-			return nil, stream.failed(err)
+			return nil, err
 		}
 		_, encrypted := stream.socket.(*tls.Conn)
 		answer := byte('N')
@@ -148,7 +148,7 @@ func (s *Server) logIn(ctx context.Context, stream *stream) (*session.Session, e
 		}
 	}
 	stream.send(&pgproto3.AuthenticationOk{})
-	stream.backend.SetMaxBodyLen(MaxMessageBytes)
+	stream.allow(MaxMessageBytes)
 	if err := stream.socket.SetDeadline(time.Time{}); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/consistency"
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cql/statement"
@@ -65,13 +66,14 @@ type pagedRows struct {
 	plan    *engine.Plan
 	request statement.Request
 	result  statement.Result
+	room    budget.Grant
 	last    bool
 	err     error
 }
 
 func (c *call) page(planned *engine.Plan, values [][]byte) rows {
-	paged := &pagedRows{call: c, plan: planned, request: c.request(values)}
-	paged.request.PageSize = pageRows
+	paged := &pagedRows{call: c, plan: planned, request: c.request(values), room: budget.From(c.ctx).Grant()}
+	paged.request.PageSize, paged.request.Room = pageRows, &paged.room
 	return paged
 }
 
@@ -80,7 +82,8 @@ func (r *pagedRows) Next() bool {
 		if r.last {
 			return false
 		}
-		r.result.Reset()
+		r.result, r.current = statement.Result{}, nil
+		r.room.Release()
 		if r.err = r.call.session.service.config.CQL.Execute(r.call.ctx, r.plan, &r.request, &r.result); r.err != nil {
 			return false
 		}
@@ -93,6 +96,7 @@ func (r *pagedRows) Next() bool {
 }
 
 func (r *pagedRows) Err() error { return r.err }
+func (r *pagedRows) Close()     { r.room.Release() }
 
 func resultColumns(planned *engine.Plan) []sqltype.Column {
 	var columns []sqltype.Column

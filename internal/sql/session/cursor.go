@@ -139,8 +139,9 @@ func planRelease(verb string, c *sqltext.Cursor) *plan {
 }
 
 func (s *Session) closeStatements() {
-	clear(s.statements)
-	s.statementBytes = 0
+	for name := range s.statements {
+		s.CloseStatement(name)
+	}
 }
 
 func (s *Session) discard() error {
@@ -149,6 +150,6 @@ func (s *Session) discard() error {
 	}
 	s.closePortals(true)
 	s.closeStatements()
-	clear(s.temporary)
+	s.dropTemporaries()
 	return s.resetAll()
 }

@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cql/engine"
+	"github.com/mantodb/manto/internal/cql/wire"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/row"
@@ -120,7 +122,8 @@ func (c *call) loadRemote(into *target, input rows) (int64, error) {
 
 // window tracks the writes that a load has in flight.
 type window struct {
-	room *semaphore.Weighted
+	room    *semaphore.Weighted
+	account *budget.Account
 
 	mutex   sync.Mutex // guards the rest
 	written int64
@@ -146,6 +149,7 @@ func (p *pendingRow) settle(applied bool, err error) {
 		w.err = err
 	}
 	w.mutex.Unlock()
+	w.account.Hold(-wire.RequestCopies * int(p.weight))
 	w.room.Release(p.weight)
 }
 
@@ -156,7 +160,7 @@ func (w *window) failure() error {
 }
 
 func (c *call) loadLocal(into *target, input rows) (int64, error) {
-	w := &window{room: semaphore.NewWeighted(loadWindowBytes)}
+	w := &window{room: semaphore.NewWeighted(loadWindowBytes), account: budget.From(c.ctx)}
 	err := c.submitAll(into, input, w)
 	// Every write completes by its own deadline, so this wait ends even when the statement has been cancelled.
 	_ = w.room.Acquire(context.WithoutCancel(c.ctx), loadWindowBytes)
@@ -178,9 +182,12 @@ func (c *call) submitAll(into *target, input rows, w *window) error {
 		}
 		if err := w.failure(); err != nil {
 			return err
+		} else if err := w.account.Await(); err != nil {
+			return err
 		} else if err := w.room.Acquire(c.ctx, pending.weight); err != nil {
 			return err
 		}
+		w.account.Hold(wire.RequestCopies * int(pending.weight))
 		request.NoWait = true
 		err := c.session.service.config.CQL.Submit(into.insert, &request, &scratch, &pending.Submission, pending)
 		if errors.Is(err, row.ErrWouldWait) {

@@ -54,6 +54,8 @@ type Portal struct {
 	// held keeps the portal open past the end of its transaction block.
 	held   bool
 	cancel context.CancelCauseFunc
+	// kept is what it has taken of Config.Kept.
+	kept int64
 
 	rows     rows
 	finished bool
@@ -81,7 +83,15 @@ func (s *Session) openPortal(name, source string, planned *plan, bound call) (*P
 	case len(s.portals) >= MaxPortals:
 		return nil, cqlerr.Statef("54000", "too many open cursors and portals: the limit is %d", MaxPortals)
 	}
-	portal := &Portal{Columns: planned.columns, plan: planned, source: source, call: bound}
+	size := pageOverhead + planFactor*len(source)
+	for _, argument := range bound.arguments {
+		size += len(argument.Data)
+	}
+	kept, err := s.keep(name, size)
+	if err != nil {
+		return nil, err
+	}
+	portal := &Portal{Columns: planned.columns, plan: planned, source: source, call: bound, kept: kept}
 	portal.call.session = s
 	portal.call.ctx, portal.cancel = context.WithCancelCause(s.ctx)
 	s.portals[name] = portal
@@ -101,6 +111,7 @@ func (s *Session) ClosePortal(name string) {
 	if portal := s.portals[name]; portal != nil {
 		portal.finish(nil)
 		portal.cancel(nil)
+		s.service.config.Kept.Give(portal.kept)
 		delete(s.portals, name)
 	}
 }

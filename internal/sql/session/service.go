@@ -10,10 +10,12 @@
 package session
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/mantodb/manto/internal/activity"
 	"github.com/mantodb/manto/internal/auth"
+	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/meta"
 	"github.com/mantodb/manto/internal/schema"
@@ -36,6 +38,8 @@ type Config struct {
 	// Auth is nil when authentication is off.
 	Auth     *auth.Service
 	Activity *activity.Tracker
+	// Kept pays for what sessions keep between requests: named statements and portals. It is unlimited if nil.
+	Kept *budget.Pool
 }
 
 // Service opens sessions. It is safe to share.
@@ -45,7 +49,10 @@ type Service struct {
 }
 
 // NewService returns a service, which must be closed.
-func NewService(config Config) *Service { return &Service{config: config} }
+func NewService(config Config) *Service {
+	config.Kept = cmp.Or(config.Kept, budget.Unlimited())
+	return &Service{config: config}
+}
 
 // Close drops the connections to other clusters.
 func (s *Service) Close() { s.sources.Close() }
@@ -65,7 +72,8 @@ type Identity struct {
 func (s *Service) Open(ctx context.Context, identity Identity, settings map[string]string) (*Session, error) {
 	opened := &Session{
 		service: s, ctx: ctx, identity: identity,
-		statements: map[string]*Statement{}, portals: map[string]*Portal{}, temporary: map[string]*view{},
+		statements: map[string]*Statement{}, portals: map[string]*Portal{},
+		temporary: map[string]*view{}, temporaryKept: map[string]int64{},
 	}
 	if err := opened.initSettings(settings); err != nil {
 		return nil, err

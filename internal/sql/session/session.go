@@ -25,6 +25,13 @@ const (
 	MaxSavepoints     = 10_000
 )
 
+// A statement counts as keptOverhead and planFactor times its text. A portal also holds a page of rows, however short memory is.
+const (
+	keptOverhead = 1 << 10
+	pageOverhead = 32 << 10
+	planFactor   = 16
+)
+
 // Session is one user's state.
 type Session struct {
 	// ProcessID is the number by which a port has told its client of the session, if it has.
@@ -37,6 +44,8 @@ type Session struct {
 	settings    settings
 	transaction *transaction
 	temporary   map[string]*view
+	// temporaryKept is what each of those has taken of Config.Kept.
+	temporaryKept map[string]int64
 	// epoch counts the changes in this session that can alter what a name means.
 	epoch uint64
 
@@ -77,6 +86,8 @@ type Statement struct {
 	declared []uint32
 	plan     *plan
 	version  version
+	// kept is what it has taken of Config.Kept.
+	kept int64
 }
 
 // version identifies all that a plan depends on.
@@ -101,6 +112,10 @@ func (s *Session) Prepare(name string, text Text, declared []uint32) (*Statement
 	if err := s.replan(prepared); err != nil {
 		return nil, err
 	}
+	var err error
+	if prepared.kept, err = s.keep(name, planFactor*len(text.source)); err != nil {
+		return nil, err
+	}
 	prepared.Columns = prepared.plan.columns
 	prepared.ParameterOIDs = make([]uint32, len(prepared.plan.parameters))
 	for i, inferred := range prepared.plan.parameters {
@@ -116,6 +131,18 @@ func (s *Session) Prepare(name string, text Text, declared []uint32) (*Statement
 	s.statements[name] = prepared
 	s.statementBytes += len(text.source)
 	return prepared, nil
+}
+
+// keep pays for a statement, portal or view. The unnamed ones are free, so that a client can always run a statement.
+func (s *Session) keep(name string, bytes int) (kept int64, err error) {
+	if name == "" {
+		return 0, nil
+	}
+	if kept = int64(keptOverhead + bytes); !s.service.config.Kept.Take(kept) {
+		return 0, cqlerr.Statef("53200", "out of memory for the prepared statements and cursors of all sessions: "+
+			"close some, or raise --memory")
+	}
+	return kept, nil
 }
 
 // replan brings a statement's plan up to date. A client that has been told the columns must keep getting them.
@@ -158,6 +185,7 @@ func (s *Session) Statement(name string) (*Statement, error) {
 func (s *Session) CloseStatement(name string) {
 	if prepared := s.statements[name]; prepared != nil {
 		s.statementBytes -= len(prepared.text.source)
+		s.service.config.Kept.Give(prepared.kept)
 		delete(s.statements, name)
 	}
 }
@@ -170,7 +198,11 @@ func (s *Session) Sync() {
 }
 
 // Close stops what is still open.
-func (s *Session) Close() { s.closePortals(true) }
+func (s *Session) Close() {
+	s.closePortals(true)
+	s.closeStatements()
+	s.dropTemporaries()
+}
 
 // Cancel stops the statement that is running, if any.
 func (s *Session) Cancel() {

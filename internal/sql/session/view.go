@@ -222,14 +222,32 @@ func (c *call) updateView(command string, name sqltext.Name, update func(old *vi
 	case err != nil:
 		return err
 	case next == nil:
-		delete(s.temporary, key)
+		s.dropTemporary(key)
 	case len(s.temporary) >= MaxTemporaryViews:
 		return cqlerr.Statef("54000", "too many temporary views: the limit is %d", MaxTemporaryViews)
 	default:
-		s.temporary[key] = next
+		definition, _ := json.Marshal(next) // A view always encodes.
+		kept, err := s.keep(key, len(definition))
+		if err != nil {
+			return err
+		}
+		s.dropTemporary(key)
+		s.temporary[key], s.temporaryKept[key] = next, kept
 	}
 	s.epoch++
 	return nil
+}
+
+func (s *Session) dropTemporary(key string) {
+	s.service.config.Kept.Give(s.temporaryKept[key])
+	delete(s.temporary, key)
+	delete(s.temporaryKept, key)
+}
+
+func (s *Session) dropTemporaries() {
+	for key := range s.temporary {
+		s.dropTemporary(key)
+	}
 }
 
 func (c *call) drop(dropped *view) error {

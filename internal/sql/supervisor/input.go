@@ -3,14 +3,13 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/sql/ipc"
 	"github.com/mantodb/manto/internal/sql/scan"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -108,7 +107,8 @@ type pass struct {
 	conn    *ipc.Conn
 }
 
-func (p *pass) run(ctx context.Context) error {
+func (p *pass) run(ctx context.Context) (err error) {
+	defer panics.Catch(&err, nil)
 	pieces, err := p.input.Scan(ctx, p.columns)
 	if err != nil {
 		return err
@@ -121,11 +121,7 @@ func (p *pass) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(parallelism, len(pieces)) {
 		group.Go(func() (err error) {
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("reading rows for SQL: %v\n%s", cause, debug.Stack())
-				}
-			}()
+			defer panics.Catch(&err, nil)
 			feeder := p.newFeeder(ctx)
 			defer feeder.leave()
 			for next := taken.Add(1); next <= int64(len(pieces)); next = taken.Add(1) {
