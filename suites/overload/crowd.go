@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	backOff        = time.Second
-	reportInterval = time.Minute
+	backOff         = time.Second
+	reportInterval  = time.Minute
+	recoveryTimeout = 2 * time.Minute
 )
 
 // A kind is one way of using the node. Each of its clients has one connection at a time.
@@ -29,18 +30,18 @@ type kind struct {
 	weight int
 	// connect returns a client's step, which is repeated, and a way to hang up.
 	connect func(c *crowd, ctx context.Context) (step func() error, hangUp func() error, err error)
-	// rude clients expect to be disconnected.
-	rude bool
+	// rude clients expect to be disconnected. Those with small requests must be served during the overload, and the others after it.
+	rude, small bool
 }
 
 var kinds = []kind{
-	{name: "CQL writes", weight: 20, connect: overCQL((*crowd).writeRows)},
+	{name: "CQL writes", weight: 20, connect: overCQL((*crowd).writeRows), small: true},
 	{name: "CQL writes of 1 MB", weight: 1, connect: overCQL((*crowd).writeHugeRow)},
 	{name: "CQL batches", weight: 5, connect: overCQL((*crowd).writeBatch)},
-	{name: "CQL point reads", weight: 16, connect: overCQL((*crowd).readRow)},
+	{name: "CQL point reads", weight: 16, connect: overCQL((*crowd).readRow), small: true},
 	{name: "CQL big pages", weight: 5, connect: overCQL((*crowd).readPages)},
 	{name: "SQL over CQL, abandoned", weight: 3, connect: overCQL((*crowd).abandonQuery)},
-	{name: "Postgres writes and lookups", weight: 11, connect: overPostgres((*crowd).insertAndSelect)},
+	{name: "Postgres writes and lookups", weight: 11, connect: overPostgres((*crowd).insertAndSelect), small: true},
 	{name: "Postgres aggregates and sorts", weight: 3, connect: overPostgres((*crowd).analyze)},
 	{name: "Postgres cursors", weight: 2, connect: overPostgres((*crowd).holdCursor)},
 	{name: "HTTP queries and imports", weight: 1, connect: (*crowd).overHTTP},
@@ -57,6 +58,7 @@ type crowd struct {
 	// Rows are small once the large ones are ahead of this pace, which bounds the disk that a long run takes.
 	bytesPerSecond float64
 	written        atomic.Int64
+	hurried        bool
 }
 
 // tally is how the clients of one kind have fared.
@@ -66,11 +68,14 @@ type tally struct {
 	firstFailure            atomic.Pointer[error]
 }
 
-func overload(ctx context.Context, n *node, rows *table, s settings) (failure error) {
+func newCrowd(rows *table, s settings) *crowd {
+	return &crowd{table: rows, started: time.Now(), bytesPerSecond: float64(s.data) / 4 / s.duration.Seconds()}
+}
+
+func (c *crowd) overload(ctx context.Context, n *node, s settings) (failure error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer time.AfterFunc(s.duration, stop).Stop()
 	defer stop()
-	c := &crowd{table: rows, started: time.Now(), bytesPerSecond: float64(s.data) / 4 / s.duration.Seconds()}
 	tallies := make([]tally, len(kinds))
 	var clients sync.WaitGroup
 	for i := range s.connections {
@@ -86,6 +91,43 @@ func overload(ctx context.Context, n *node, rows *table, s settings) (failure er
 		failure = errors.Join(failure, tallies[i].report(k))
 	}
 	return failure
+}
+
+// checkRecovery has the node serve one client of each kind that behaves, and then waits for it to hold nothing for clients.
+func (c *crowd) checkRecovery(ctx context.Context, n *node) error {
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	defer cancel()
+	c.hurried = true
+	for _, k := range kinds {
+		if k.rude {
+			continue
+		}
+		step, hangUp, err := k.connect(c, ctx)
+		if err == nil {
+			for err = step(); isOverload(err); err = step() {
+				pause(ctx, backOff)
+			}
+			_ = hangUp()
+		}
+		if err != nil {
+			return fmt.Errorf("after the overload, %s: %w", k.name, err)
+		}
+	}
+	for {
+		if held, err := n.metric(ctx, "manto_client_memory_bytes"); err != nil {
+			return fmt.Errorf("waiting for the clients' memory to be given back: %w", err)
+		} else if held == "0" {
+			return nil
+		}
+		pause(ctx, backOff)
+	}
+}
+
+// idle is a client's time between two steps.
+func (c *crowd) idle(ctx context.Context, longest time.Duration) {
+	if !c.hurried {
+		pause(ctx, longest)
+	}
 }
 
 // kindOf gives each kind a client, and the rest by weight.
@@ -109,7 +151,7 @@ func (t *tally) report(k kind) error {
 	switch {
 	case t.failed.Load() > 0:
 		return fmt.Errorf("%s failed %d times, first with: %w", k.name, t.failed.Load(), *t.firstFailure.Load())
-	case t.served.Load() == 0:
+	case k.small && t.served.Load() == 0:
 		return fmt.Errorf("%s were never served", k.name)
 	}
 	return nil

@@ -1,7 +1,7 @@
 // Command overload fills a node, sets more clients on it than it can serve, kills it, and reads everything back.
 //
 // It fails if the node and its child processes together outgrow 1.3 times their budget in resident memory, if an acknowledged
-// write is missing, if a client gets an error other than for overload, or if any kind of client that behaves is never served.
+// write is missing, if a client gets an error other than for overload, if small requests starve, or if the node does not recover.
 package main
 
 import (
@@ -61,7 +61,8 @@ func run(ctx context.Context, s settings) error {
 	}
 	log.Printf("loaded %s; %v", humanize.Bytes(s.data), n.peak.Load())
 
-	failure := overload(ctx, n, rows, s)
+	clients := newCrowd(rows, s)
+	failure := errors.Join(clients.overload(ctx, n, s), clients.checkRecovery(ctx, n))
 	if n.hasExited() {
 		return errors.Join(errors.New("the node has stopped"), failure)
 	}

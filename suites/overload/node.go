@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -84,6 +86,18 @@ func (n *node) hasExited() bool {
 func (n *node) kill() {
 	_ = n.process.Signal(syscall.SIGKILL) // It fails if the process has gone already.
 	<-n.exited
+}
+
+func (n *node) metric(ctx context.Context, name string) (value string, _ error) {
+	answer, err := n.Open(ctx, http.MethodGet, "/metrics", nil)
+	if err != nil {
+		return "", err
+	}
+	defer answer.Close()
+	text, err := io.ReadAll(answer)
+	_, rest, _ := strings.Cut(string(text), "\n"+name+" ")
+	value, _, _ = strings.Cut(rest, "\n")
+	return value, err
 }
 
 func (n *node) watch(pid int, exited chan struct{}) {

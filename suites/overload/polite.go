@@ -80,7 +80,7 @@ func (c *crowd) writeRows(ctx context.Context, conn *client.Conn) (err error) {
 func (c *crowd) writeHugeRow(ctx context.Context, conn *client.Conn) error {
 	r := row{-1, 0, c.value(0, hugeRowBytes)}
 	_, err := conn.Do(ctx, client.Bind(c.insert, r.values()...))
-	pause(ctx, 10*time.Second)
+	c.idle(ctx, 10*time.Second)
 	return err
 }
 
@@ -157,9 +157,7 @@ func (c *crowd) holdCursor(ctx context.Context, conn *pgconn.PgConn) error {
 		query = fmt.Sprint("SELECT * FROM overload.t WHERE p = ", rand.N(c.partitions))
 	}
 	err := conn.Exec(ctx, "CLOSE ALL; DECLARE c CURSOR WITH HOLD FOR "+query+"; FETCH 10 FROM c").Close()
-	if err == nil {
-		pause(ctx, cursorIdleTime)
-	}
+	c.idle(ctx, cursorIdleTime)
 	return err
 }
 

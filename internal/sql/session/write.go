@@ -100,7 +100,9 @@ func (c *call) count(count *lifted) (int64, error) {
 	counted, err := count.open(c)
 	if err != nil {
 		return 0, err
-	} else if !counted.Next() {
+	}
+	defer counted.Close()
+	if !counted.Next() {
 		return 0, counted.Err()
 	}
 	return cqltype.DecodeInt(counted.Values()[0]), nil
