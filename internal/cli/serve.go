@@ -19,11 +19,11 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	c.TuneRuntime()
 	for {
 		running, err := node.Start(ctx, c.Config)
-		if err != nil {
-			return err
+		if err == nil {
+			err = errors.Join(running.Wait(ctx), running.Close())
 		}
-		// A node repairs a damaged row store as it starts.
-		if err = errors.Join(running.Wait(ctx), running.Close()); !errors.Is(err, cluster.ErrDamaged) {
+		// A node repairs its data as it starts.
+		if !errors.Is(err, cluster.ErrDamaged) {
 			return err
 		}
 	}

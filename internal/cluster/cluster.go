@@ -18,6 +18,7 @@ import (
 	"github.com/mantodb/manto/internal/coordinator"
 	"github.com/mantodb/manto/internal/meta"
 	"github.com/mantodb/manto/internal/multiraft"
+	"github.com/mantodb/manto/internal/raftlog"
 	"github.com/mantodb/manto/internal/replica"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/storage"
@@ -66,6 +67,8 @@ func Open(ctx context.Context, config Config) (*Cluster, error) {
 		if err := step(ctx); err != nil {
 			if c.Err() != nil {
 				err = c.Err()
+			} else if errors.Is(err, raftlog.ErrCorrupt) && !errors.Is(err, replica.ErrPendingUnreadable) {
+				err = c.standDown(ctx, err)
 			}
 			return nil, errors.Join(err, c.Abort())
 		}

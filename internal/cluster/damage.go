@@ -22,8 +22,8 @@ import (
 // and at its next start copies each tablet that can still be read into a new store. It then leaves the groups of the
 // others, and the balancer gives it new replicas of them.
 
-// ErrDamaged ends a node that repairs its row store when it is next started.
-var ErrDamaged = errors.New("the row store is damaged, and is repaired at the next start")
+// ErrDamaged ends a node that repairs its data when it is next started.
+var ErrDamaged = errors.New("the node's data is damaged, and is repaired at the next start")
 
 const (
 	damageFile        = "damage.json"

@@ -38,6 +38,8 @@ type identity struct {
 	Node        topology.NodeID `json:"node"`
 	// Removed is set once the node has learned that it is no longer a member.
 	Removed bool `json:"removed,omitempty"`
+	// Rebuilt is set for a node that has taken the place of one whose log was damaged.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 }
 
 // directory is a locked data directory.

@@ -70,9 +70,13 @@ func (a applicant) identify(ctx context.Context) (identity, error) {
 	if id.Node != 0 {
 		return id, a.check(ctx, id)
 	}
-	id.Datacenter, id.Rack = cmp.Or(a.config.Datacenter, DefaultDatacenter), cmp.Or(a.config.Rack, DefaultRack)
+	if !id.Rebuilt {
+		id.Datacenter, id.Rack = cmp.Or(a.config.Datacenter, DefaultDatacenter), cmp.Or(a.config.Rack, DefaultRack)
+	} else if err := a.clearForRebuild(); err != nil {
+		return id, err
+	}
 	reply := joinReply{uuid.New(), cmp.Or(a.config.ClusterName, DefaultClusterName), founder, nil}
-	if !a.shouldFound(ctx) {
+	if id.Rebuilt || !a.shouldFound(ctx) {
 		if err := a.directory.writeIdentity(id); err != nil {
 			return id, err
 		}

@@ -26,6 +26,7 @@ func (c *Cluster) handleMembership() {
 	})
 	joinService.handle(c.Transport, c.admit)
 	probeService.handle(c.Transport, func(context.Context, struct{}) (uuid.UUID, error) { return c.identity.ClusterID, nil })
+	standDownService.handle(c.Transport, c.removeDamaged)
 	positionsService.handle(c.Transport, c.positions)
 	salvageService.handle(c.Transport, c.salvage)
 }
@@ -96,6 +97,7 @@ func (c *Cluster) followNodes(ctx context.Context) {
 			return
 		}
 		c.Transport.SetPeers(snapshot.Peers())
+		c.rememberPeers(snapshot.Peers())
 		c.logStates(known.Topology.Nodes, snapshot.Topology)
 		known = snapshot
 	}

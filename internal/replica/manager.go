@@ -64,7 +64,7 @@ func Open(config Config) (_ *Manager, err error) {
 		return nil, err
 	}
 	if m.Pending, err = openPending(config); err != nil {
-		return nil, fmt.Errorf("opening the pending writes: %w", err)
+		return nil, fmt.Errorf("%w in %s: %w", ErrPendingUnreadable, config.Dir, err)
 	}
 	m.measureDisk()
 	m.upkeep = startUpkeep(m)

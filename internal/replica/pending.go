@@ -39,6 +39,9 @@ const (
 var ErrTooManyPending = cqlerr.New(cqlerr.Overloaded,
 	"Too many writes are waiting for a majority of their replicas; bring the missing nodes back, or remove them")
 
+// ErrPendingUnreadable marks a failure to open the pending writes, of which no other node has a copy.
+var ErrPendingUnreadable = errors.New("cannot read the pending writes")
+
 var errShortGrace = &cqlerr.Error{
 	Code: cqlerr.Unavailable, Level: consistency.Quorum, Required: 2, Available: 1,
 	Message: fmt.Sprintf("Cannot achieve consistency level QUORUM, which every write needs if gc_grace_seconds is below %d",
