@@ -3,7 +3,8 @@
 // A Pool counts the bytes of requests, results and unsent replies on all ports. As it fills, the node gives way in steps:
 //
 //	a quarter   connections keep no spare buffers
-//	a half      pages end early; a connection is read only while it holds less than an equal share; stalled clients are dropped
+//	a half      pages end early; reads take turns; a connection is read only while it holds less than an equal share;
+//	            stalled clients are dropped
 //	all of it   large requests wait, and large results are refused
 //
 // Small requests are never refused, and wait only for their own connection's earlier ones. So a client that does not read its
@@ -12,6 +13,7 @@ package budget
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +36,7 @@ type Pool struct {
 	short            atomic.Bool
 	// turn is held by the first of those who wait for room, and overdraft by the one account that may pass the limit.
 	turn, overdraft chan struct{}
+	readers         chan struct{}
 
 	mu       sync.Mutex // guards accounts
 	accounts map[*Account]struct{}
@@ -44,6 +47,7 @@ func New(limit int64) *Pool {
 	return &Pool{
 		limit: limit, epoch: time.Now(), accounts: map[*Account]struct{}{},
 		turn: make(chan struct{}, 1), overdraft: make(chan struct{}, 1),
+		readers: make(chan struct{}, readersPerCore*runtime.GOMAXPROCS(0)),
 	}
 }
 

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	minMemory = 256_000_000
+	minMemory   = 256_000_000
+	maxOverhead = 256_000_000
 	// gcPercent trades memory for CPU. The heap is small, since the caches live outside it, and the limit still holds.
 	gcPercent = 400
 	// By default a port takes one connection for each connectionBytes of memory, up to maxConnections.
@@ -46,6 +47,8 @@ func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 // shares divides a node's memory. What is not handed out here is for connections and the Go runtime.
 type shares struct {
 	total, store, worker, clients int64
+	// overhead is for the code of each process, and for what their allocators waste.
+	overhead int64
 	// prepared is for the prepared statements of CQL, and as much again for those of SQL sessions.
 	prepared int64
 }
@@ -60,8 +63,15 @@ func (c *Config) shares() shares {
 		}
 		total = max(total, minMemory)
 	}
-	return shares{total: total, store: total * 30 / 100, worker: total * 40 / 100, clients: total * 12 / 100, prepared: total * 3 / 100}
+	overhead := min(total/4, maxOverhead)
+	rest := total - overhead
+	return shares{
+		total: total, overhead: overhead, store: rest * 30 / 100, worker: rest * 40 / 100, clients: rest * 15 / 100, prepared: rest * 4 / 100,
+	}
 }
+
+// process is what the node's own process may take, beside its code.
+func (s shares) process() int64 { return s.total - s.worker - s.overhead*2/3 }
 
 func (s shares) connections() int { return int(min(s.total/connectionBytes, maxConnections)) }
 
@@ -75,13 +85,14 @@ func (c *Config) TuneRuntime() {
 		debug.SetGCPercent(gcPercent)
 	}
 	if memory := c.shares(); os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory.total - memory.worker - storage.CacheBytes(memory.store))
+		debug.SetMemoryLimit(memory.process() - storage.CacheBytes(memory.store))
 	}
 }
 
 func (n *Node) shareMemory(context.Context) error {
 	n.clients = budget.New(n.memory.clients)
 	n.background(n.clients.Run)
+	n.background(func(ctx context.Context) { trimAllocator(ctx, n.memory.process()+n.memory.overhead/3) })
 	n.metrics.MustRegister(
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "manto_client_memory_bytes", Help: "What requests and replies hold."},
 			func() float64 { return float64(n.clients.Used()) }),

@@ -100,6 +100,9 @@ func (e *Engine) run(ctx context.Context, plan *Plan, req *statement.Request, ou
 		return err
 	}
 	defer release()
+	if plan.mayRunInline {
+		defer req.Room.TakeTurn()()
+	}
 	return plan.Statement.Execute(ctx, req, out)
 }
 

@@ -60,7 +60,7 @@ func (x *exchange) run(frame wire.Frame) error {
 }
 
 func (x *exchange) dropResult() {
-	if x.result.Reset(); cap(x.result.Cells) > maxKeptResult {
+	if x.result.Reset(); cap(x.result.Cells) > maxKeptResult || x.account.IsFrugal() {
 		x.result.Cells = nil
 	}
 	x.room.Release()
