@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -25,10 +26,13 @@ import (
 // fileMemoryBytes is what SQL over a file may use before it spills.
 const fileMemoryBytes = 2 << 30
 
+// namesFiles matches a path or pattern even if there is no such file, which is then the error.
+var namesFiles = regexp.MustCompile(`[/*]|\.(csv|tsv|jsonl|parquet|gz|zst|zip)$`)
+
 type adviseCommand struct {
 	Subject string   `arg:"" help:"A table as KEYSPACE.TABLE, or a file, which needs --key and no node."`
 	Key     []string `help:"A primary key to try on the rows, such as '(a, b), c'. May be repeated." sep:"none" placeholder:"KEY" env:"-"`
-	Query   []string `help:"A SELECT, to see whether it stays in one partition. May be repeated." sep:"none" placeholder:"CQL" env:"-"`
+	Query   []string `help:"A SELECT, to see whether it stays in one partition. May be repeated." sep:"none" placeholder:"SELECT" env:"-"`
 	Format  string   `help:"How to print: table or json." enum:"table,json" default:"table" env:"-"`
 
 	Reading dataset.Options `embed:"" prefix:"file-"`
@@ -39,7 +43,7 @@ func (c *adviseCommand) Run(ctx context.Context) (err error) {
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	answer := httpapi.AdviceAnswer{Table: c.Subject}
-	if info, statErr := os.Stat(c.Subject); statErr == nil && !info.IsDir() || strings.ContainsAny(c.Subject, "/*") {
+	if info, statErr := os.Stat(c.Subject); statErr == nil && !info.IsDir() || namesFiles.MatchString(c.Subject) {
 		answer.Keys, err = c.adviseOnFile(ctx)
 	} else {
 		err = c.Call(ctx, http.MethodGet, "/api/advice?"+url.Values{"table": {c.Subject}, "key": c.Key, "query": c.Query}.Encode(), nil, &answer)
@@ -75,7 +79,7 @@ func (c *adviseCommand) adviseOnFile(ctx context.Context) (_ []*inspect.Advice, 
 	engine := analytics.New(analytics.Config{Dir: scratch, MemoryBytes: fileMemoryBytes, Logger: slog.Default()})
 	defer engine.Close()
 	var firstFault sync.Once
-	subject, err := inspect.FileSubject(ctx, engine, data, "t", func(fault *dataset.Fault) {
+	subject, err := inspect.FileSubject(ctx, engine, data, "t", question.Keys[0].Names, func(fault *dataset.Fault) {
 		firstFault.Do(func() { fmt.Fprintln(os.Stderr, "Rows that cannot be read are left out. The first:", fault) })
 	})
 	if err != nil {
@@ -99,6 +103,10 @@ func printAdvice(out io.Writer, answer httpapi.AdviceAnswer) {
 		}
 		fmt.Fprintln(out)
 	}
+	if answer.Keys[0].TotalRows == 0 {
+		fmt.Fprintf(out, "%s has no rows to judge a key by.\n", answer.Table)
+		return
+	}
 	fmt.Fprintf(out, "%s: %s rows\n\n", answer.Table, humanize.Comma(answer.Keys[0].TotalRows))
 	line("Key", func(a *inspect.Advice) string { return a.Key })
 	line("Partitions", func(a *inspect.Advice) string { return humanize.Comma(a.Partitions) })
@@ -107,7 +115,8 @@ func printAdvice(out io.Writer, answer httpapi.AdviceAnswer) {
 	line("Cells", func(a *inspect.Advice) string { return spread(a.Cells, humanize.Comma) })
 	line("Size", func(a *inspect.Advice) string { return spread(a.Bytes, size) })
 	line("Largest partition over the mean", func(a *inspect.Advice) string { return fmt.Sprintf("%.1fx", a.PartitionSkew) })
-	line(fmt.Sprintf("Fullest of %d nodes over the mean", len(answer.Keys[0].NodeBytes)), func(a *inspect.Advice) string { return fmt.Sprintf("%.1fx", a.NodeSkew) })
+	line(fmt.Sprintf("Fullest of %d nodes over the mean", len(answer.Keys[0].NodeBytes)),
+		func(a *inspect.Advice) string { return fmt.Sprintf("%.1fx", a.NodeSkew) })
 	for i, reach := range answer.Keys[0].Queries {
 		line("Partitions read by "+strings.Join(strings.Fields(reach.Query), " "), func(a *inspect.Advice) string { return a.Queries[i].Partitions })
 	}
@@ -141,6 +150,6 @@ func printVerdict(out io.Writer, a *inspect.Advice) {
 		fmt.Fprintln(out, "  !", shell.Visible(fault.Text))
 	}
 	if r := a.Recommendation; r != nil {
-		fmt.Fprintf(out, "  Use the key %s. %s\n    %s\n", r.Key, r.Text, strings.Join(r.Statements, "\n    "))
+		fmt.Fprintf(out, "  Use the key %s.\n  %s\n    %s\n", r.Key, r.Text, strings.Join(r.Statements, "\n    "))
 	}
 }

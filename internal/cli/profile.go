@@ -52,6 +52,8 @@ func printColumn(out io.Writer, c inspect.ColumnProfile) {
 	}
 	if c.Mean != nil && c.Deviation != nil {
 		line("mean, deviation", fmt.Sprintf("%.6g", *c.Mean), fmt.Sprintf("%.6g", *c.Deviation))
+	} else if c.Mean != nil {
+		line("mean", fmt.Sprintf("%.6g", *c.Mean))
 	}
 	line("p5, p25, p50, p75, p95", c.Quantiles...)
 	if len(c.Histogram) > 0 {

@@ -20,9 +20,6 @@ import (
 	"github.com/mantodb/manto/internal/view/sqlview"
 )
 
-// databaseReplication keeps three copies as soon as there are three nodes.
-const databaseReplication = " WITH replication = {'class': 'NetworkTopologyStrategy', 'replication_factor': 3}"
-
 // Dialect plans ClickHouse's statements.
 type Dialect struct {
 	Catalog ddl.Catalog
@@ -30,7 +27,7 @@ type Dialect struct {
 	Kafka   *kafka.Service
 }
 
-// Plan is an engine.Dialect. It also stands in front of the planner of SQL views.
+// Plan is an engine.Dialect. It also stands in front of the planner of SQL views, and takes Postgres's CREATE SCHEMA for CREATE DATABASE.
 func (d *Dialect) Plan(ctx context.Context, text string, scope statement.Scope) (statement.Statement, error) {
 	tokens, err := sqltext.Read(withoutBackticks(text))
 	if err != nil {
@@ -40,7 +37,7 @@ func (d *Dialect) Plan(ctx context.Context, text string, scope statement.Scope) 
 		tokens = tokens[:last]
 	}
 	switch c := tokens.Cursor(); {
-	case c.Accept("create", "database"):
+	case c.Accept("create", "database"), tokens.Index("with") < 0 && c.Accept("create", "schema"):
 		return d.database("CREATE", c, scope)
 	case c.Accept("drop", "database"):
 		return d.database("DROP", c, scope)
@@ -87,7 +84,7 @@ func (d *Dialect) database(verb string, c *sqltext.Cursor, scope statement.Scope
 		text += "IF EXISTS "
 	}
 	if text += sqltext.QuoteName(c.Identifier()); verb == "CREATE" {
-		text += databaseReplication
+		text += schema.UsualReplication
 	}
 	skipOnCluster(c)
 	c.Accept("engine", "=", "atomic")

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/mantodb/manto/internal/activity"
-	"github.com/mantodb/manto/internal/cql/ast"
-	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/files/dataset"
 	"github.com/mantodb/manto/internal/inspect"
@@ -75,9 +73,15 @@ func (a *API) readable(r *http.Request, current *schema.Schema, name string) (*s
 	if !qualified {
 		return nil, cqlerr.Invalidf("Name a table as KEYSPACE.TABLE, not as %q", name)
 	}
-	table, err := statement.Scope{Schema: current}.Table(ast.Name{Keyspace: keyspace, Name: tableName})
-	if table = cmp.Or(table, current.Table(strings.ToLower(keyspace), strings.ToLower(tableName))); table == nil {
-		return nil, err
+	table := cmp.Or(current.Table(keyspace, tableName), current.Table(strings.ToLower(keyspace), strings.ToLower(tableName)))
+	if table == nil {
+		var names []string
+		for _, keyspace := range current.Keyspaces {
+			for _, other := range keyspace.Tables {
+				names = append(names, other.String())
+			}
+		}
+		return nil, cqlerr.Invalidf("%s is none of your tables%s", name, cqlerr.Suggest(name, slices.Values(names)))
 	}
 	if !holdsRows(table) {
 		return nil, cqlerr.Invalidf("%s holds no rows", table)
@@ -146,7 +150,8 @@ func (a *API) profile(r *http.Request, in Inspection) (profiles []*inspect.Profi
 		}
 	}
 	if profiles == nil {
-		return nil, cqlerr.Invalidf("No column of a table that you can read matches %q and %q", query.Get("table"), query["column"])
+		return nil, cqlerr.Invalidf("No table that you can read matches %q and has a column that matches %q",
+			query.Get("table"), cmp.Or(strings.Join(query["column"], ","), "*"))
 	}
 	return profiles, nil
 }

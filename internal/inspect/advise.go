@@ -10,8 +10,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mantodb/manto/internal/cql/ast"
-	"github.com/mantodb/manto/internal/cql/parser"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
@@ -71,12 +69,6 @@ type Fault struct {
 	Text string `json:"text"`
 }
 
-// Reach says how many partitions a query reads: one, several or all.
-type Reach struct {
-	Query      string `json:"query"`
-	Partitions string `json:"partitions"`
-}
-
 // Advise judges the table's own key, if it has one, and then each of the question's.
 func (s *Subject) Advise(ctx context.Context, question Question) (advice []*Advice, _ error) {
 	keys, own := question.Keys, Key{schema.ColumnNames(s.Table.PrimaryKey()), s.Table.PartitionKeySize}
@@ -106,11 +98,16 @@ func (s *Subject) candidate(key Key) (*candidate, error) {
 		var err error
 		if columns[i], err = s.column(name); err != nil {
 			return nil, err
+		} else if t := columns[i].Type; slices.Contains(columns[:i], columns[i]) {
+			return nil, cqlerr.Invalidf("The key names %s twice", name)
+		} else if t.Contains(cqltype.KindDuration) || t.Kind == cqltype.KindCounter {
+			return nil, cqlerr.Invalidf("A key cannot have %s, whose type is %s", name, t)
 		}
 	}
 	k := &candidate{partition: columns[:key.PartitionSize], clustering: columns[key.PartitionSize:]}
-	k.isOwn = slices.Equal(columns, s.Table.PrimaryKey())
-	times := slices.DeleteFunc(slices.Concat(k.clustering, s.Table.Columns), func(c *schema.Column) bool { return !isTime(c.Type) })
+	k.isOwn = slices.Equal(columns, s.Table.PrimaryKey()) && key.PartitionSize == s.Table.PartitionKeySize
+	values := s.Table.Columns[len(s.Table.PrimaryKey()):]
+	times := slices.DeleteFunc(slices.Concat(k.clustering, values, s.Table.Columns), func(c *schema.Column) bool { return !isTime(c.Type) })
 	if len(times) > 0 {
 		k.clock = times[0]
 	}
@@ -137,16 +134,22 @@ func (s *Subject) judge(ctx context.Context, k *candidate, question Question) (_
 		return nil, err
 	}
 	if a.LostRows > 0 {
-		a.fault("lossy", "%s rows would be lost: %s have null in the key and the rest repeat another's. Add a column that tells rows apart.",
-			humanize.Comma(a.LostRows), humanize.Comma(all.Keyless))
+		a.fault("lossy", "Rows would be lost: %s with null in the key, and %s with the key of another. A key must tell all rows apart.",
+			humanize.Comma(all.Keyless), humanize.Comma(a.LostRows-all.Keyless))
 	}
-	if a.Partitions > 0 {
-		a.PartitionSkew = float64(a.Bytes.Max*a.Partitions) / float64(a.TotalBytes)
-		a.NodeSkew = float64(a.NodeBytes[0]*int64(len(a.NodeBytes))) / float64(a.TotalBytes)
+	if a.Partitions == 0 {
+		return a, nil
 	}
+	a.PartitionSkew = float64(a.Bytes.Max) * float64(a.Partitions) / float64(a.TotalBytes)
+	a.NodeSkew = float64(a.NodeBytes[0]*int64(len(a.NodeBytes))) / float64(a.TotalBytes)
+	found := ailments{large: a.isLarge()}
 	// Without clustering columns a partition is one row, which neither grows nor can be divided.
-	if a.Partitions > 0 && len(k.clustering) > 0 {
-		a.Recommendation = s.recommend(k, a, a.findFaults())
+	if len(k.clustering) == 0 {
+		return a, nil
+	}
+	// A key that loses rows is not built on: the statements would lose them too.
+	if found.unbounded, found.heat = a.isUnbounded(s.Table.DefaultTTL), a.heat(); a.LostRows == 0 {
+		a.Recommendation = s.recommend(k, a, found)
 	}
 	return a, nil
 }
@@ -161,25 +164,42 @@ type ailments struct {
 	heat             float64
 }
 
-func (a *Advice) findFaults() (found ailments) {
-	if largest := a.Largest[0]; largest.Bytes > AimBytes {
-		found.large = true
-		a.fault("large", "Partition %s has %s; the aim is under 10 MB, and the limit 100 MB.", largest.Key, humanize.Bytes(uint64(largest.Bytes)))
+func (a *Advice) isLarge() bool {
+	largest := a.Largest[0]
+	if largest.Bytes > AimBytes {
+		a.fault("large", "Partition %s has %.1f MB; the aim is under 10 MB, and the limit 100 MB.", largest.Key, float64(largest.Bytes)/1e6)
 	}
-	if len(a.Fastest) > 0 {
-		fastest := a.Fastest[0]
-		a.PassesAim, a.PassesLimit = fastest.dateOf(AimBytes), fastest.dateOf(LimitBytes)
-		if found.unbounded = fastest.secondsTo(AimBytes) < horizon.Seconds(); found.unbounded {
-			a.fault("unbounded", "Partitions grow without bound (%s of them). The fastest, %s, passes 10 MB on %s and 100 MB on %s.",
-				humanize.Comma(a.Unbounded), fastest.Key, a.PassesAim, cmp.Or(a.PassesLimit, "no foreseeable date"))
+	return largest.Bytes > AimBytes
+}
+
+// isUnbounded takes the table's default TTL, after which a partition loses rows as fast as it gains them.
+func (a *Advice) isUnbounded(ttlSeconds int32) bool {
+	if len(a.Fastest) == 0 {
+		return false
+	}
+	fastest := a.Fastest[0]
+	if ttlSeconds > 0 {
+		settled := fastest.BytesPerSecond * float64(ttlSeconds)
+		if a.Unbounded = 0; settled > AimBytes {
+			a.fault("unbounded", "Partition %s grows to %s before its rows expire.", fastest.Key, humanize.Bytes(uint64(settled)))
 		}
+		return settled > AimBytes
 	}
+	if a.PassesAim, a.PassesLimit = fastest.dateOf(AimBytes), fastest.dateOf(LimitBytes); fastest.secondsTo(AimBytes) >= horizon.Seconds() {
+		return false
+	}
+	a.fault("unbounded", "Partitions grow without bound (%s of them). The fastest, %s, is at 10 MB on %s and at 100 MB on %s.",
+		humanize.Comma(a.Unbounded), fastest.Key, a.PassesAim, cmp.Or(a.PassesLimit, "no foreseeable date"))
+	return true
+}
+
+func (a *Advice) heat() float64 {
 	share := float64(a.Hottest[0].RecentRows) / float64(max(1, a.RecentRows))
-	if a.RecentRows >= minRecentRows && share > hotShare && (share > hotFactor/float64(a.Active) || a.Active < hotFactor) {
-		found.heat = share
-		a.fault("hot", "Partition %s is hot: it takes %.0f%% of the recent rows, and so do its replicas.", a.Hottest[0].Key, 100*share)
+	if a.RecentRows < minRecentRows || share <= hotShare || share <= hotFactor/float64(a.Active) && a.Active >= hotFactor {
+		return 0
 	}
-	return found
+	a.fault("hot", "Partition %s is hot: it takes %.0f%% of the recent rows, and so do its replicas.", a.Hottest[0].Key, 100*share)
+	return share
 }
 
 func (p Partition) secondsTo(bytes int64) float64 { return float64(bytes-p.Bytes) / p.BytesPerSecond }
@@ -189,27 +209,4 @@ func (p Partition) dateOf(bytes int64) string {
 		return ""
 	}
 	return time.Unix(int64(p.LastSecond+p.secondsTo(bytes)), 0).UTC().Format(time.DateOnly)
-}
-
-func reaches(queries, partitionKey []string) (found []Reach, _ error) {
-	for _, text := range queries {
-		tree, err := parser.Parse(text)
-		query, isSelect := tree.(*ast.Select)
-		if !isSelect {
-			return nil, cmp.Or(err, cqlerr.Invalidf("Only a SELECT can be checked against a key, and this is none: %s", text))
-		}
-		reach := Reach{text, "one"}
-		for _, name := range partitionKey {
-			restricts := func(op ast.Operator) bool {
-				return slices.ContainsFunc(query.Where, func(r ast.Relation) bool { return r.Op == op && slices.Equal(r.Columns, []string{name}) })
-			}
-			if !restricts(ast.Equal) && !restricts(ast.In) {
-				reach.Partitions = "all"
-			} else if !restricts(ast.Equal) && reach.Partitions == "one" {
-				reach.Partitions = "several"
-			}
-		}
-		found = append(found, reach)
-	}
-	return found, nil
 }

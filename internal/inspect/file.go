@@ -12,9 +12,11 @@ import (
 )
 
 // FileSubject returns the rows of files, with inferred types, as if they were the table ks.name. Each query reads them again.
-// onFault hears of each row that is left out, once for each reading.
-func FileSubject(ctx context.Context, engine *analytics.Engine, data *dataset.Dataset, name string, onFault func(*dataset.Fault)) (*Subject, error) {
-	columns, err := data.Infer(ctx, nil)
+// The expected names help to find a header. onFault hears of each row that is left out, once for each reading.
+func FileSubject(
+	ctx context.Context, engine *analytics.Engine, data *dataset.Dataset, name string, expected []string, onFault func(*dataset.Fault),
+) (*Subject, error) {
+	columns, err := data.Infer(ctx, expected)
 	if err != nil {
 		return nil, err
 	}

@@ -133,3 +133,33 @@ func TestWritesToAnOversizedPartitionDrawAWarning(t *testing.T) {
 	}
 	t.Error("no warning")
 }
+
+func TestAdviceIsNotMisled(t *testing.T) {
+	node := proctest.Start(t)
+	const rows = ` SELECT CAST('d8a31d1e-06be-11f2-8421-f322e9f1394' || i % 10 AS uuid), to_timestamp(1767225600 + 60 * i), repeat('x', 100)
+		FROM range(1000) AS r(i);`
+	node.Manto("shell", "--sql", "-e", `CREATE DATABASE ks; CREATE TABLE ks.kept_v2 (k int PRIMARY KEY);
+		CREATE TABLE ks.kept (device timeuuid, ts timestamp, note text, PRIMARY KEY (device, ts));
+		CREATE TABLE ks.expiring (device timeuuid, ts timestamp, note text, PRIMARY KEY (device, ts)) WITH default_time_to_live = 86400;
+		INSERT INTO ks.kept`+rows+`INSERT INTO ks.expiring`+rows+`
+		INSERT INTO ks.kept VALUES ('d8a31d1e-06be-11f2-8421-f322e9f13940', '1970-01-01'), ('d8a31d1e-06be-11f2-8421-f322e9f13940', '9999-12-31')`)
+	advise := func(args ...string) []*inspect.Advice {
+		return decode[httpapi.AdviceAnswer](t, node.Manto(append([]string{"advise", "--format=json"}, args...)...)).Keys
+	}
+	keys := advise("ks.kept", "--key", "note, device",
+		"--query", "SELECT count(*) FROM ks.kept AS k WHERE (k.device = $1 AND ts BETWEEN $2 AND $3) GROUP BY note",
+		"--query", "SELECT * FROM kept WHERE device IN ? PER PARTITION LIMIT 1", "--query", "SELECT * FROM kept WHERE device = ? OR note = 'a'")
+	// Neither a key that is a timeuuid nor the times that stand for none hide the growth.
+	if own := keys[0]; !slices.Equal(faults(own), []string{"unbounded"}) || !strings.Contains(own.Recommendation.Statements[0], "ks.kept_v3 ") {
+		t.Errorf("the table's key: %+v", own)
+	}
+	if q := keys[0].Queries; q[0].Partitions != "one" || q[1].Partitions != "several" || q[2].Partitions != "all" {
+		t.Errorf("the queries: %+v", q)
+	}
+	if lossy := keys[1]; faults(lossy)[0] != "lossy" || lossy.Recommendation != nil {
+		t.Errorf("a key that loses rows: %+v", lossy)
+	}
+	if expiring := advise("ks.expiring")[0]; faults(expiring) != nil {
+		t.Errorf("rows that expire in a day: %+v", expiring)
+	}
+}

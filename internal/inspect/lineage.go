@@ -17,9 +17,9 @@ type Edge struct {
 	Columns []string `json:"columns"`
 }
 
-// Lineage returns the graph from topics through views to tables, as far as visible accepts the tables in it.
+// Lineage returns the graph from topics through views to tables and topics, as far as visible accepts the tables in it.
 func Lineage(current *schema.Schema, visible func(*schema.Table) bool) []Edge {
-	edges := []Edge{}
+	edges, feeders := []Edge{}, current.Feeders()
 	link := func(source, target *schema.Table, columns []*schema.Column) {
 		if source != nil && target != nil && visible(source) && visible(target) {
 			edges = append(edges, Edge{source.String(), kindOf(source), target.String(), kindOf(target), schema.ColumnNames(columns)})
@@ -29,9 +29,7 @@ func Lineage(current *schema.Schema, visible func(*schema.Table) bool) []Edge {
 		for _, table := range schema.ByName(keyspace.Tables) {
 			switch {
 			case table.HasEngine(schema.Kafka) && visible(table):
-				for topic := range strings.FieldsSeq(strings.ReplaceAll(table.Engine.Settings["kafka_topic_list"], ",", " ")) {
-					edges = append(edges, Edge{topic, "topic", table.String(), kindOf(table), []string{}})
-				}
+				edges = append(edges, topicEdges(table, len(keyspace.ViewsOf(table.ID)) > 0, len(feeders[table.ID]) > 0)...)
 			case table.View == nil:
 			case table.View.Query == nil:
 				link(current.BaseOf(table), table, table.Columns)
@@ -44,6 +42,19 @@ func Lineage(current *schema.Schema, visible func(*schema.Table) bool) []Edge {
 					link(table, current.Resolve(*table.View.Query.Target), table.Columns)
 				}
 			}
+		}
+	}
+	return edges
+}
+
+// topicEdges has a Kafka table that no view uses yet point away from its topics.
+func topicEdges(queue *schema.Table, isRead, isWritten bool) (edges []Edge) {
+	for topic := range strings.FieldsSeq(strings.ReplaceAll(queue.Engine.Settings["kafka_topic_list"], ",", " ")) {
+		if isRead || !isWritten {
+			edges = append(edges, Edge{topic, "topic", queue.String(), kindOf(queue), []string{}})
+		}
+		if isWritten {
+			edges = append(edges, Edge{queue.String(), kindOf(queue), topic, "topic", []string{}})
 		}
 	}
 	return edges

@@ -87,11 +87,12 @@ type candidate struct {
 
 func (k *candidate) columns() []*schema.Column { return slices.Concat(k.partition, k.clustering) }
 
+// seconds is null outside the years 1971 to 2199. Such a time stands for "unknown" or "never", and one would stretch the span of all.
 func (k *candidate) seconds() string {
 	if k.clock == nil {
 		return "0"
 	}
-	return "CAST(epoch_ms(" + asTime(k.clock) + ") AS double) / 1000"
+	return fmt.Sprintf("CASE WHEN %s >= '1971-01-01' AND %[1]s < '2200-01-01' THEN CAST(epoch_ms(%[1]s) AS double) / 1000 END", asTime(k.clock))
 }
 
 func (k *candidate) isComplete() string {
@@ -140,7 +141,7 @@ func (s *Subject) layout(k *candidate) (rowBytes, staticBytes string, rowCells, 
 
 const measuring = `WITH partitions AS MATERIALIZED (
 	SELECT {key} AS key, count(*) AS rows, CAST(sum({rowBytes}) + max({staticBytes}) AS bigint) AS bytes,
-		count(*) FILTER (WHERE {seconds} >= {recent}) AS recent_rows, max({seconds}) AS last_second,
+		count(*) FILTER (WHERE {isRecent}) AS recent_rows, max({seconds}) AS last_second,
 		max({seconds}) - min({seconds}) AS span
 	FROM subject WHERE {complete} GROUP BY {columns}),
 grown AS (SELECT *, CASE WHEN span > 0 THEN bytes / span ELSE 0 END AS bytes_per_second, recent_rows > 0 AND span > {lifelong} AS unbounded FROM partitions)
@@ -171,19 +172,23 @@ func (s *Subject) measure(ctx context.Context, k *candidate, all totals, nodes i
 	rowBytes, staticBytes, rowCells, staticCells := s.layout(k)
 	columns, span := strings.Join(each(k.partition, quoted), ", "), all.Last-all.First
 	key, lifelong := columns, span/2
-	if slices.ContainsFunc(k.partition, func(c *schema.Column) bool { return isTime(c.Type) }) {
+	if slices.ContainsFunc(k.partition, func(c *schema.Column) bool { return isTime(c.Type) && c.Type.Kind != cqltype.KindTimeUUID }) {
 		lifelong = span // a time bucket ends, even if the rows so far fit in one
 	}
 	if len(k.partition) > 1 {
 		key = "row(" + columns + ")"
 	}
+	isRecent := "true"
+	if span > 0 {
+		isRecent = fmt.Sprintf("%s >= %f", k.seconds(), all.Last-span*recentShare)
+	}
 	m, err := askOne[Measures](ctx, s, strings.NewReplacer(
 		"{key}", key, "{columns}", columns, "{complete}", k.isComplete(), "{rowBytes}", rowBytes, "{staticBytes}", staticBytes,
-		"{seconds}", k.seconds(), "{recent}", fmt.Sprintf("%f", all.Last-span*recentShare), "{lifelong}", fmt.Sprintf("%f", lifelong+1),
+		"{seconds}", k.seconds(), "{isRecent}", isRecent, "{lifelong}", fmt.Sprintf("%f", lifelong+1),
 		"{nodes}", strconv.Itoa(nodes), "{rowSpread}", spreadOf("rows"), "{byteSpread}", spreadOf("bytes"),
 		"{largest}", topOf("true", "bytes"), "{hottest}", topOf("true", "recent_rows"), "{fastest}", topOf("unbounded", "bytes_per_second"),
 	).Replace(measuring))
-	cells := func(rows int64) int64 { return rows*int64(rowCells) + int64(staticCells) }
+	cells := func(rows int64) int64 { return rows*int64(rowCells) + min(rows, 1)*int64(staticCells) }
 	m.Cells = Spread{cells(m.Rows.P50), cells(m.Rows.P90), cells(m.Rows.P99), cells(m.Rows.Max)}
 	m.NodeBytes = append(m.NodeBytes, make([]int64, nodes-len(m.NodeBytes))...)
 	slices.SortFunc(m.NodeBytes, func(a, b int64) int { return cmp.Compare(b, a) })

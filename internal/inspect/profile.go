@@ -65,7 +65,7 @@ func (s *Subject) Profile(ctx context.Context, sample int64, wanted func(column 
 		// Chosen by key, so that every column sees the same rows, in any order of scanning.
 		rows += fmt.Sprintf(" WHERE hash(%s) %% %d < %d", strings.Join(each(s.Table.PrimaryKey(), quoted), ", "), p.Rows, sample)
 	}
-	columns := slices.DeleteFunc(slices.Clone(s.Table.Columns), func(c *schema.Column) bool { return !wanted(c.Name) })
+	columns := slices.DeleteFunc(slices.Clone(s.Table.DeclaredOrder()), func(c *schema.Column) bool { return !wanted(c.Name) })
 	for group := range slices.Chunk(columns, columnsPerQuery) {
 		answer, err := askOne[struct{ Columns []ColumnProfile }](ctx, s, fmt.Sprintf("WITH sampled AS MATERIALIZED (SELECT %s FROM %s) SELECT [%s] AS columns",
 			strings.Join(each(group, quoted), ", "), rows, strings.Join(each(group, profiling), ", ")))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
+	"github.com/mantodb/manto/internal/sql/sqltext"
 )
 
 const (
@@ -64,16 +65,34 @@ func (s *Subject) recommend(k *candidate, a *Advice, found ailments) *Recommenda
 	var texts []string
 	if r.Bucket != "" {
 		added = append(added, addition{s.freeName(r.Bucket), "timestamp", fmt.Sprintf("date_trunc('%s', %s)", r.Bucket, asTime(k.clock))})
-		texts = append(texts, fmt.Sprintf("Write the start of each row's %s into %s, and read one %[1]s at a time.", r.Bucket, added[0].name))
+		texts = append(texts, fmt.Sprintf("The new column %s is the start of the %s in which %s falls, in UTC; read one %[2]s at a time.",
+			added[0].name, r.Bucket, cqlName(k.clock)))
 	}
 	if r.Shards > 0 {
 		shard := addition{s.freeName("shard"), "int", fmt.Sprintf("CAST(hash(%s) %% %d AS int)", strings.Join(each(k.clustering, quoted), ", "), r.Shards)}
 		added = append(added, shard)
 		texts = append(texts, fmt.Sprintf("Spread new rows over %s 0 to %d, and read with %[1]s IN (...).", shard.name, r.Shards-1))
 	}
-	r.Text = strings.Join(texts, " ")
 	s.writeStatements(r, k, added)
+	r.Text = strings.Join(append(texts, s.caveats()...), " ")
 	return r
+}
+
+// caveats say what the statements do not carry over.
+func (s *Subject) caveats() (texts []string) {
+	if s.Table.HasStatics() {
+		texts = append(texts, "Static columns become regular ones, since a partition's rows are parted.")
+	}
+	if s.Table.DefaultTTL > 0 {
+		texts = append(texts, "Copied rows start their TTL anew.")
+	}
+	if s.Table.IsCounter() {
+		texts = append(texts, "Counters cannot be inserted: copy them with manto export --query and manto import.")
+	}
+	if len(s.Table.Indexes) > 0 || slices.ContainsFunc(s.Table.Columns, func(c *schema.Column) bool { return c.Mask != nil }) {
+		texts = append(texts, "Give the new table this one's indexes and masks before you fill it.")
+	}
+	return texts
 }
 
 func (s *Subject) freeName(name string) string {
@@ -84,23 +103,49 @@ func (s *Subject) freeName(name string) string {
 }
 
 func (s *Subject) writeStatements(r *Recommendation, k *candidate, added []addition) {
-	partition, names, values := each(k.partition, cqlName), each(s.Table.Columns, quoted), each(s.Table.Columns, quoted)
-	declarations := each(s.Table.Columns, func(c *schema.Column) string { return cqlName(c) + " " + c.Type.String() })
+	columns := s.Table.DeclaredOrder()
+	partition, names, values := each(k.partition, cqlName), each(columns, quoted), each(columns, quoted)
+	declarations := each(columns, func(c *schema.Column) string {
+		if slices.Contains(k.columns(), c) {
+			return cqlName(c) + " " + c.Type.Freeze().String()
+		}
+		return cqlName(c) + " " + c.Type.String()
+	})
 	for _, column := range added {
 		partition, names, values = append(partition, column.name), append(names, `"`+column.name+`"`), append(values, column.value)
 		declarations = append(declarations, column.name+" "+column.cqlType)
 	}
 	r.Key = keyText(partition, each(k.clustering, cqlName))
-	next := &schema.Table{Keyspace: s.Table.Keyspace, Name: s.Table.Name + "_v2"}
-	create := fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", next, strings.Join(declarations, ", "), r.Key)
+	next := s.successor()
+	r.Statements = []string{fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))%s;", next, strings.Join(declarations, ", "), r.Key, s.options(k))}
+	if s.Relation.Table != nil && !s.Table.IsCounter() {
+		r.Statements = append(r.Statements, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s;",
+			next, strings.Join(names, ", "), strings.Join(values, ", "), sqltext.Name{Schema: s.Table.Keyspace, Name: s.Table.Name}.Quoted()))
+	}
+}
+
+// successor names a table that is not there yet, so that the copy cannot go into an earlier one.
+func (s *Subject) successor() *schema.Table {
+	next := &schema.Table{Keyspace: s.Table.Keyspace, Name: s.Table.Name}
+	for version := 2; s.Schema.Table(next.Keyspace, next.Name) != nil; version++ {
+		next.Name = fmt.Sprint(s.Table.Name, "_v", version)
+	}
+	return next
+}
+
+func (s *Subject) options(k *candidate) string {
+	var options []string
 	if slices.ContainsFunc(k.clustering, func(c *schema.Column) bool { return c.Descending }) {
 		order := each(k.clustering, func(c *schema.Column) string {
 			return cqlName(c) + map[bool]string{false: " ASC", true: " DESC"}[c.Descending]
 		})
-		create += " WITH CLUSTERING ORDER BY (" + strings.Join(order, ", ") + ")"
+		options = append(options, "CLUSTERING ORDER BY ("+strings.Join(order, ", ")+")")
 	}
-	if r.Statements = []string{create + ";"}; s.Relation.Table != nil {
-		r.Statements = append(r.Statements, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s;",
-			next, strings.Join(names, ", "), strings.Join(values, ", "), s.Table))
+	if s.Table.DefaultTTL > 0 {
+		options = append(options, fmt.Sprint("default_time_to_live = ", s.Table.DefaultTTL))
 	}
+	if options == nil {
+		return ""
+	}
+	return " WITH " + strings.Join(options, " AND ")
 }

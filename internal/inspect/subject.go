@@ -6,11 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/files/fit"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/analytics"
 	"github.com/mantodb/manto/internal/sql/sqltext"
@@ -56,14 +55,12 @@ func askOne[T any](ctx context.Context, s *Subject, sql string) (answer T, _ err
 	return answers[0], nil
 }
 
+// column matches a name as an import does, so that one key serves both.
 func (s *Subject) column(name string) (*schema.Column, error) {
-	if column := s.Table.Column(name); column != nil {
-		return column, nil
-	}
-	if at := slices.IndexFunc(s.Table.Columns, func(c *schema.Column) bool { return strings.EqualFold(c.Name, name) }); at >= 0 {
+	if at := fit.Match(schema.ColumnNames(s.Table.Columns), name); at >= 0 {
 		return s.Table.Columns[at], nil
 	}
-	return nil, cqlerr.Invalidf("Undefined column name %s in %s%s", name, s.Table, s.Table.SuggestColumn(name))
+	return nil, cqlerr.Invalidf("Undefined column name %s%s", name, s.Table.SuggestColumn(name))
 }
 
 func quoted(column *schema.Column) string { return sqltext.QuoteName(column.Name) }

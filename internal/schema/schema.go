@@ -27,6 +27,9 @@ type Schema struct {
 	LastID uint32 `json:"last_id"`
 }
 
+// UsualReplication ends a CREATE KEYSPACE that keeps three copies, as soon as there are three nodes.
+const UsualReplication = " WITH replication = {'class': 'NetworkTopologyStrategy', 'replication_factor': 3}"
+
 // Keyspace is a group of tables that share a replication strategy.
 type Keyspace struct {
 	ID            KeyspaceID  `json:"id"`

@@ -84,7 +84,7 @@ type Table struct {
 	Indexes          []*Index  `json:"indexes,omitempty"`
 	// View is set if this table is derived from another.
 	View *View `json:"view,omitempty"`
-	// Declared lists the columns as CREATE TABLE did.
+	// Declared lists the columns as CREATE TABLE did, or the SELECT of a view in SQL.
 	Declared []ColumnID `json:"declared,omitempty"`
 	// Counted says whose rows are in the totals that views have added to this table. An entry outlasts its view.
 	Counted []Tally `json:"counted,omitempty"`

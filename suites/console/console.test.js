@@ -14,6 +14,8 @@ const setup = `CREATE KEYSPACE ops WITH replication = {'class': 'NetworkTopology
   CREATE TABLE ops.odd ("${markup}" text PRIMARY KEY); INSERT INTO ops.odd ("${markup}") VALUES ('${markup}'), ('=1+1');
   CREATE TABLE ops.queue (server text, at timestamp, millis int, message text) ENGINE = Kafka('${process.env.MANTO_HOST}:1', 'logs', 'g', 'CSV');
   CREATE MATERIALIZED VIEW ops.load TO ops.logs AS SELECT * FROM ops.queue;
+  CREATE TABLE ops.echo (server text) ENGINE = Kafka('${process.env.MANTO_HOST}:1', 'logs', 'g', 'CSV');
+  CREATE MATERIALIZED VIEW ops.again TO ops.echo AS SELECT server FROM ops.queue;
   CREATE MATERIALIZED VIEW ops.per_server AS SELECT server, count(*) AS n FROM ops.logs GROUP BY server`;
 
 test('every page works, and markup stays text', async (t) => {

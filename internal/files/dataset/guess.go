@@ -46,6 +46,9 @@ func newGuess(parser fit.Parser) *guess {
 	}}
 }
 
+// isTyped reports whether there have been values, and all of another type than text. A nil guess has had none.
+func (g *guess) isTyped() bool { return g != nil && g.fitted > 0 && len(g.candidates) > 0 }
+
 func (g *guess) observe(form record.Form, text string) {
 	if form == record.Literal && text[0] == '[' {
 		g.observeArray(text)

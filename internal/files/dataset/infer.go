@@ -62,23 +62,41 @@ func (in *inference) read(ctx context.Context, f *file) error {
 	if layout.Delimiter != 0 && in.data.reading.Header == nil && slices.ContainsFunc(layout.Fields, isNamedLikeAValue) {
 		in.data.notef("%s: its header has a number or date for a name; if that line is a row, name the fields with --columns", f.input.Name)
 	}
-	return in.data.each(ctx, f, func(rec *record.Record) error {
+	var units *record.Record // is judged last, by the values below it
+	count := 0
+	err := in.data.each(ctx, f, func(rec *record.Record) error {
 		addFields()
-		for i := range rec.Cells {
-			cell := &rec.Cells[i]
-			switch g := ofField[cell.Field]; {
-			case rec.Fault != nil || g == nil || !in.data.tidy(cell):
-			case cell.Text == "" && cell.Form == record.Spelled && !layout.QuotesFreely:
-				g.candidates, g.seen = nil, true // The writer went out of its way to say "empty text".
-			case len(g.candidates) > 0:
-				if g.observe(cell.Form, cell.Text); len(g.candidates) == 0 && g.fitted >= patternValues {
-					in.data.notef("%s:%d: field %q becomes text because of %.40q, unlike the %d values before it",
-						f.input.Name, rec.Line, layout.Fields[cell.Field].Name, cell.Text, g.fitted)
-				}
-			}
+		count++
+		switch kind := margin(rec, count == 1); {
+		case rec.Fault != nil, kind == "totals" && ofField[rec.Cells[0].Field].isTyped():
+		case kind == "units":
+			units = &record.Record{Line: rec.Line, Cells: slices.Clone(rec.Cells)}
+		default:
+			in.observe(f, rec, ofField)
 		}
 		return nil
 	})
+	if units != nil && !slices.ContainsFunc(units.Cells, func(cell record.Cell) bool { return ofField[cell.Field].isTyped() }) {
+		in.observe(f, units, ofField)
+	}
+	return err
+}
+
+func (in *inference) observe(f *file, rec *record.Record, ofField []*guess) {
+	layout := f.Layout()
+	for i := range rec.Cells {
+		cell := &rec.Cells[i]
+		switch g := ofField[cell.Field]; {
+		case g == nil || !in.data.tidy(cell):
+		case cell.Text == "" && cell.Form == record.Spelled && !layout.QuotesFreely:
+			g.candidates, g.seen = nil, true // The writer went out of its way to say "empty text".
+		case len(g.candidates) > 0:
+			if g.observe(cell.Form, cell.Text); len(g.candidates) == 0 && g.fitted >= patternValues {
+				in.data.notef("%s:%d: field %q becomes text because of %.40q, unlike the %d values before it",
+					f.input.Name, rec.Line, layout.Fields[cell.Field].Name, cell.Text, g.fitted)
+			}
+		}
+	}
 }
 
 func isNamedLikeAValue(field sqltype.Column) bool {

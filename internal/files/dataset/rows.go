@@ -93,9 +93,12 @@ func (d *Dataset) Fit(ctx context.Context, columns []sqltype.Column, required in
 // Each calls visit for each row of each file, in order, until it fails.
 func (r *Rows) Each(ctx context.Context, visit func(*Row) error) error {
 	return r.data.eachFile(r.names, func(f *file) error {
-		b := r.newBinding(f)
+		b, count := r.newBinding(f), 0
 		return r.data.each(ctx, f, func(rec *record.Record) error {
 			b.fill(rec)
+			if count++; b.isMargin(rec, count == 1) {
+				return nil
+			}
 			return visit(&b.row)
 		})
 	})
@@ -111,6 +114,8 @@ type binding struct {
 	places []int
 	// doubts holds the first ambiguous value of each column, during a survey.
 	doubts []*doubt
+	// margins counts the rows of units or totals that have been left out.
+	margins int
 
 	row    Row
 	buffer []byte

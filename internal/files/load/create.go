@@ -9,11 +9,9 @@ import (
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/files/dataset"
+	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
-
-// maxReplicas is how many replicas a new keyspace has, if the cluster has as many nodes.
-const maxReplicas = 3
 
 // design infers the table from the files. It is created later, when they are known to be readable.
 func (t *table) design(ctx context.Context, config *Config) error {
@@ -55,13 +53,7 @@ func (t *table) create(ctx context.Context, config *Config) error {
 	if err != nil {
 		return err
 	} else if found.RowCount == 0 {
-		peers, err := config.Conn.Exec(ctx, "SELECT peer FROM system.peers_v2")
-		if err != nil {
-			return err
-		}
-		statements = slices.Insert(statements, 0, fmt.Sprintf(
-			"CREATE KEYSPACE %s WITH replication = {'class': 'NetworkTopologyStrategy', 'replication_factor': %d};",
-			cqltype.QuoteName(t.keyspace), min(1+peers.RowCount, maxReplicas)))
+		statements = slices.Insert(statements, 0, "CREATE KEYSPACE "+cqltype.QuoteName(t.keyspace)+schema.UsualReplication+";")
 	}
 	for _, statement := range statements {
 		config.Created(statement)

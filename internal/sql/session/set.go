@@ -132,7 +132,29 @@ func (p *planner) use(c *sqltext.Cursor) *plan {
 	})
 }
 
+// listing returns the query behind SHOW DATABASES and SHOW TABLES [FROM keyspace], or "".
+func listing(c *sqltext.Cursor) string {
+	const own = `NOT SIMILAR TO 'pg_catalog|information_schema|system(_auth|_distributed|_schema|_traces|_views|_virtual_schema)?'`
+	if c.AcceptAny("databases", "schemas", "keyspaces") {
+		return "SELECT schema_name AS keyspace FROM information_schema.schemata WHERE schema_name " + own + " ORDER BY 1"
+	} else if !c.Accept("tables") {
+		return ""
+	}
+	wanted := own
+	if c.AcceptAny("from", "in") {
+		wanted = "= " + sqltext.QuoteString(c.Identifier())
+	}
+	return "SELECT table_schema AS keyspace, table_name AS name FROM information_schema.tables WHERE table_schema " + wanted + " ORDER BY 1, 2"
+}
+
 func (p *planner) show(c *sqltext.Cursor) (*plan, error) {
+	if text := listing(c); text != "" {
+		query, err := sqltext.Read(text)
+		if err != nil {
+			return nil, err
+		}
+		return p.selection(query)
+	}
 	if c.Accept("all") {
 		return &plan{command: "SHOW", columns: textColumns("name", "setting"), open: func(c *call) (rows, error) {
 			listed := &listedRows{}

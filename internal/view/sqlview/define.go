@@ -66,6 +66,9 @@ func (s *create) define(ctx context.Context, current *schema.Schema) (view *sche
 		return nil, err
 	}
 	view = view.WithColumns(columns)
+	for _, result := range d.results {
+		view.Declared = append(view.Declared, view.Column(result.Name).ID)
+	}
 	for _, input := range d.inputs {
 		query.Inputs = append(query.Inputs, input.ID)
 	}

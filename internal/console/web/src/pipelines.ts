@@ -7,12 +7,15 @@ interface Box { name: string; kind: string; depth: number; place: number }
 const [boxWidth, boxHeight, columnStep, rowStep] = [185, 44, 225, 60];
 const kinds: Record<string, string> = { topic: 'Kafka topic', kafka: 'Kafka table', view: 'view', table: 'table' };
 
-/** Puts each box one column to the right of all that feed it. The server refuses cycles. */
+/** Puts each box one column to the right of all that feed it. A topic that is both read and written makes a cycle, which is cut. */
 function layOut(edges: Edge[]): (name: string, kind: string) => Box {
   const boxes = new Map<string, Box>();
+  const begun = new Set<string>();
+  const isOpen = (id: string) => begun.has(id) && !boxes.has(id);
   return function boxOf(name, kind) {
     if (!boxes.has(kind + name)) {
-      const feeders = edges.filter((edge) => edge.target === name && edge.target_kind === kind);
+      begun.add(kind + name);
+      const feeders = edges.filter((edge) => edge.target === name && edge.target_kind === kind && !isOpen(edge.source_kind + edge.source));
       const depth = Math.max(0, ...feeders.map((edge) => boxOf(edge.source, edge.source_kind).depth + 1));
       boxes.set(kind + name, { name, kind, depth, place: [...boxes.values()].filter((box) => box.depth === depth).length });
     }

@@ -20,6 +20,7 @@ function drawAdvice(advice: Advice, signal: AbortSignal): Child {
   const spread = (label: string, s: Spread, show: (n: number) => string) => [label, ...[s.p50, s.p90, s.p99, s.max].map(show)];
   const bars = advice.histogram ?? [];
   const cure = advice.recommendation;
+  if (advice.total_rows === 0) return note('There are no rows to judge the key by.');
   return [
     h('h3', {}, `Key ${advice.key}: ${count(advice.total_rows)} rows in ${count(advice.partitions)} partitions`),
     advice.faults.length ? advice.faults.map((fault) => h('p', { class: 'bad' }, fault.text)) : h('p', { class: 'good' }, 'This key is sound.'),
