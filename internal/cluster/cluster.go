@@ -146,7 +146,7 @@ func (c *Cluster) openData(context.Context) (err error) {
 		return err
 	}
 	if c.Replicas, err = replica.Open(replica.Config{
-		Host: c.host, Store: c.Store, FS: config.FS, Dir: c.directory.join(replicasDir),
+		Host: c.host, Store: c.Store, FS: config.FS, Dir: c.directory.join(replicasDir), PendingBytes: config.PendingBytes,
 		Clock: config.Clock, Logger: config.Logger,
 	}); err != nil {
 		return fmt.Errorf("opening the replicas: %w", err)

@@ -42,6 +42,8 @@ type Config struct {
 	Policy balancer.Policy
 	// MemoryBytes is the row store's budget, or 0 for its default.
 	MemoryBytes int64
+	// PendingBytes bounds the writes that wait for a majority, or is 0 for the most that is allowed.
+	PendingBytes int
 	// SnapshotBytesPerSecond throttles moves, and SegmentBytes sizes the log's files. 0 stands for multiraft's defaults.
 	SnapshotBytesPerSecond int
 	SegmentBytes           int64

@@ -40,6 +40,21 @@ func (a *API) Allowed(r *http.Request, need schema.Access) bool {
 	return a.auth == nil || a.auth.Rights(Role(r)).Allowed(need)
 }
 
+// inTurn subjects a route that reads tables to its role's rate and priority.
+func (a *API) inTurn(answer func(*http.Request) (any, error)) func(*http.Request) (any, error) {
+	if a.auth == nil {
+		return answer
+	}
+	return func(r *http.Request) (any, error) {
+		release, err := a.auth.Admit(r.Context(), Role(r), nil, false)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		return answer(r)
+	}
+}
+
 func (a *API) admit(r *http.Request, audience Audience) (*http.Request, error) {
 	if a.auth == nil || audience == Anyone {
 		return r, nil

@@ -44,8 +44,8 @@ type BusyPartition struct {
 
 // ServeInspection adds the routes for advice, profiles and lineage.
 func (a *API) ServeInspection(in Inspection) {
-	a.HandleJSON("GET /api/advice", Users, func(r *http.Request) (any, error) { return a.advise(r, in) })
-	a.HandleJSON("GET /api/profile", Users, func(r *http.Request) (any, error) { return a.profile(r, in) })
+	a.HandleJSON("GET /api/advice", Users, a.inTurn(func(r *http.Request) (any, error) { return a.advise(r, in) }))
+	a.HandleJSON("GET /api/profile", Users, a.inTurn(func(r *http.Request) (any, error) { return a.profile(r, in) }))
 	a.HandleJSON("GET /api/lineage", Users, func(r *http.Request) (any, error) {
 		return inspect.Lineage(in.Snapshot().Schema, func(table *schema.Table) bool { return a.mayRead(r, table) }), nil
 	})

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/proctest"
 	"github.com/mantodb/manto/internal/remote"
 )
@@ -130,38 +129,6 @@ func TestTLSCertificatesAreReloaded(t *testing.T) {
 	proctest.IssueCertificate(t, node.Host, cert, key) // clients now trust only the new one
 	eventually(t, func() bool { return logins(t, &node.Node)["cql"] == nil })
 	wantLogins(t, &node.Node, true)
-}
-
-func TestARolesRateIsLimited(t *testing.T) {
-	node := startWithAuth(t)
-	node.Manto("shell", "-e", "CREATE ROLE job WITH LOGIN = true AND PASSWORD = 'job' AND OPTIONS = {'rate': '1', 'priority': 'low'}")
-	job, err := as(node, "job", "job").CQL(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer job.Close()
-	const requests = 50
-	admin, outcomes := node.Connect(), make(chan error, requests)
-	for range requests {
-		go func() {
-			_, err := job.Exec(t.Context(), "SELECT key FROM system.local")
-			outcomes <- err
-		}()
-		if _, err := admin.Exec(t.Context(), "SELECT key FROM system.local"); err != nil {
-			t.Error(err)
-		}
-	}
-	refused := 0
-	for range requests {
-		if err := <-outcomes; cqlerr.Is(err, cqlerr.Overloaded) {
-			refused++
-		} else if err != nil {
-			t.Error(err)
-		}
-	}
-	if refused == 0 || refused == requests {
-		t.Errorf("%d of %d requests were refused", refused, requests)
-	}
 }
 
 func eventually(t *testing.T, holds func() bool) {

@@ -5,16 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/alecthomas/kong"
-
-	"github.com/mantodb/manto/internal/node"
 )
 
 // routes are those of the HTTP port. The fuzzer's role is no superuser, so it cannot make the node write a file or call another host.
@@ -53,14 +48,10 @@ var requests = []struct {
 
 // FuzzHTTP sends requests through a node's own handler. None may panic, be blamed on the server, or get JSON that is malformed.
 func FuzzHTTP(f *testing.F) {
-	handler := startInProcess(f).Handler()
-	setUp := httptest.NewRequest(http.MethodPost, "/query", strings.NewReader(`CREATE DATABASE ks;
+	running := startInProcess(f)
+	running.run(f, `CREATE DATABASE ks;
 		CREATE TABLE ks.t (k int PRIMARY KEY, v text, m map<text, int>); INSERT INTO ks.t (k, v, m) VALUES (1, 'a', {'b': 2});
-		CREATE ROLE u WITH LOGIN = true AND PASSWORD = 'u'; GRANT SELECT ON KEYSPACE ks TO u; GRANT MODIFY ON KEYSPACE ks TO u`))
-	setUp.SetBasicAuth("admin", adminPassword)
-	if answer, _ := serve(handler, setUp); answer.Code != http.StatusOK {
-		f.Fatal(answer.Body)
-	}
+		CREATE ROLE u WITH LOGIN = true AND PASSWORD = 'u'; GRANT SELECT ON KEYSPACE ks TO u; GRANT MODIFY ON KEYSPACE ks TO u`)
 	for _, seed := range requests {
 		f.Add(seed.route, seed.rest, seed.headers, []byte(seed.body))
 	}
@@ -78,29 +69,12 @@ func FuzzHTTP(f *testing.F) {
 				request.Header.Set(name, value)
 			}
 		}
-		answer, whole := serve(handler, request)
+		answer, whole := serve(running.Handler(), request)
 		isJSON := answer.Header().Get("Content-Type") == "application/json"
 		if whole && ctx.Err() == nil && (answer.Code == http.StatusInternalServerError || isJSON && !json.Valid(answer.Body.Bytes())) {
 			t.Errorf("%s %s gave %d: %s", method, request.URL, answer.Code, answer.Body)
 		}
 	})
-}
-
-func startInProcess(t testing.TB) *node.Node {
-	config := node.Config{Logger: slog.New(slog.DiscardHandler)}
-	_, err := kong.Must(&config).Parse([]string{
-		"--data", t.TempDir(), "--cql-port=0", "--postgres-port=0", "--http-port=0", "--cluster-port=0",
-		"--memory=512MB", "--auth", "--admin-password", adminPassword,
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	running, err := node.Start(t.Context(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = running.Close() })
-	return running
 }
 
 // impatient is a client that hangs up after a megabyte.

@@ -46,7 +46,7 @@ func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 
 // shares divides a node's memory. What is not handed out here is for connections and the Go runtime.
 type shares struct {
-	total, store, worker, clients int64
+	total, store, worker, clients, pending int64
 	// overhead is for the code of each process, and for what their allocators waste.
 	overhead int64
 	// prepared is for the prepared statements of CQL, and as much again for those of SQL sessions.
@@ -66,7 +66,8 @@ func (c *Config) shares() shares {
 	overhead := min(total/4, maxOverhead)
 	rest := total - overhead
 	return shares{
-		total: total, overhead: overhead, store: rest * 30 / 100, worker: rest * 40 / 100, clients: rest * 15 / 100, prepared: rest * 4 / 100,
+		total: total, overhead: overhead, store: rest * 30 / 100, worker: rest * 40 / 100,
+		clients: rest * 15 / 100, pending: rest * 5 / 100, prepared: rest * 4 / 100,
 	}
 }
 

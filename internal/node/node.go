@@ -51,7 +51,8 @@ func (n *Node) openCluster(ctx context.Context) error {
 		Ports:       topology.Ports{CQL: c.CQLPort, Postgres: c.PostgresPort, HTTP: c.HTTPPort, Cluster: c.ClusterPort},
 		ClusterName: c.ClusterName, Datacenter: c.Datacenter, Rack: c.Rack,
 		Policy:      balancer.Policy{SplitBytes: int64(c.TabletSize), DeadAfter: c.DeadAfter},
-		MemoryBytes: n.memory.store, SnapshotBytesPerSecond: int(c.MoveRate), TLS: peerTLS, Logger: n.logger,
+		MemoryBytes: n.memory.store, PendingBytes: int(n.memory.pending), SnapshotBytesPerSecond: int(c.MoveRate),
+		TLS: peerTLS, Logger: n.logger,
 	})
 	if err != nil {
 		return err

@@ -2,8 +2,6 @@ package node_test
 
 import (
 	"context"
-	"io"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -12,7 +10,6 @@ import (
 	"github.com/mantodb/manto/internal/cql/modify"
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cql/system"
-	"github.com/mantodb/manto/internal/remote"
 	"github.com/mantodb/manto/internal/row"
 )
 
@@ -36,48 +33,15 @@ func plantFaults(tree ast.Statement, scope statement.Scope, next engine.Planner)
 	return planned, err
 }
 
-// runOn runs a statement as the administrator, on a new connection.
-var runOn = map[string]func(context.Context, *remote.Node, string) error{
-	"cql": func(ctx context.Context, node *remote.Node, text string) error {
-		conn, err := node.CQL(ctx)
-		if err == nil {
-			defer conn.Close()
-			_, err = conn.Exec(ctx, text)
-		}
-		return err
-	},
-	"postgres": func(ctx context.Context, node *remote.Node, text string) error {
-		conn, err := node.Postgres(ctx, func(string) {})
-		if err != nil {
-			return err
-		}
-		defer conn.Close(ctx)
-		return conn.Exec(ctx, text).Close()
-	},
-	"http": func(ctx context.Context, node *remote.Node, text string) error {
-		answer, err := node.Open(ctx, http.MethodPost, "/query", strings.NewReader(text))
-		if err == nil {
-			defer answer.Close()
-			_, err = io.Copy(io.Discard, answer)
-		}
-		return err
-	},
-}
-
 // The node runs in the test's process, so a panic that got away would end the test.
 func TestAPanicEndsOnlyItsRequest(t *testing.T) {
+	t.Parallel()
 	running := startInProcess(t)
 	running.Engine().Intercept(plantFaults)
 	running.SystemTables().Register("CREATE TABLE system_views.faulty (k int PRIMARY KEY, v int)",
 		func(context.Context, *row.Read, func(system.Row)) error { panic("planted") })
-	config := running.Config()
-	node := &remote.Node{
-		Host: config.Listen.String(), CQLPort: config.CQLPort, PostgresPort: config.PostgresPort, HTTPPort: config.HTTPPort,
-		User: "admin", Password: adminPassword,
-	}
-	if err := runOn["http"](t.Context(), node, "CREATE DATABASE ks; CREATE TABLE ks.t (k int PRIMARY KEY, v int)"); err != nil {
-		t.Fatal(err)
-	}
+	running.run(t, "CREATE DATABASE ks; CREATE TABLE ks.t (k int PRIMARY KEY, v int)")
+	node := running.as("admin")
 	for port, run := range runOn {
 		for where, text := range map[string]string{
 			"planning":       "TRUNCATE ks.t",

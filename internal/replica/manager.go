@@ -26,10 +26,12 @@ type Config struct {
 	Host  *multiraft.Host
 	Store *storage.Store
 	// FS and Dir hold the pending writes.
-	FS     vfs.FS
-	Dir    string
-	Clock  func() time.Time
-	Logger *slog.Logger
+	FS  vfs.FS
+	Dir string
+	// PendingBytes bounds their memory. 0 stands for MaxPendingBytes, as does anything above it.
+	PendingBytes int
+	Clock        func() time.Time
+	Logger       *slog.Logger
 }
 
 // Manager holds a node's replicas.
@@ -54,6 +56,7 @@ func Open(config Config) (_ *Manager, err error) {
 		config.Clock = time.Now
 	}
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	config.PendingBytes = min(cmp.Or(config.PendingBytes, MaxPendingBytes), MaxPendingBytes)
 	m := &Manager{config: config}
 	m.index.Store(&index{map[topology.TabletID]*Replica{}, map[schema.KeyspaceID][]listing{}})
 	if m.tablets, err = tablet.OpenSet(config.Store); err != nil {

@@ -35,7 +35,7 @@ const (
 	asideQueue topology.TabletID = 0
 )
 
-// ErrTooManyPending refuses a write that would exceed MaxPendingBytes.
+// ErrTooManyPending refuses a write that would exceed Config.PendingBytes.
 var ErrTooManyPending = cqlerr.New(cqlerr.Overloaded,
 	"Too many writes are waiting for a majority of their replicas; bring the missing nodes back, or remove them")
 
@@ -131,7 +131,7 @@ func (r *Replica) Hold(command []byte) error {
 	}
 	now := p.clock()
 	p.mu.Lock()
-	if p.bytes > MaxPendingBytes {
+	if p.bytes > r.manager.config.PendingBytes {
 		p.mu.Unlock()
 		return ErrTooManyPending
 	}

@@ -78,8 +78,7 @@ func (c *crowd) writeRows(ctx context.Context, conn *client.Conn) (err error) {
 
 // writeHugeRow writes over one row, so that it takes memory and little disk.
 func (c *crowd) writeHugeRow(ctx context.Context, conn *client.Conn) error {
-	r := row{-1, 0, c.value(0, hugeRowBytes)}
-	_, err := conn.Do(ctx, client.Bind(c.insert, r.values()...))
+	_, err := conn.Do(ctx, client.Bind(c.insert, c.hugeRow().values()...))
 	c.idle(ctx, 10*time.Second)
 	return err
 }

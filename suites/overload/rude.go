@@ -48,12 +48,15 @@ func cqlGreeting() []byte {
 }
 
 func (c *crowd) deafOnCQL(ctx context.Context) (step, hangUp func() error, _ error) {
-	wantsPages := rand.N(2) == 0
+	appetite := rand.N(3)
 	return c.talkOnly(ctx, c.node.CQLPort, cqlGreeting(), func() (burst []byte) {
 		for range requestsInABurst {
 			query := client.Bind(c.lookup, c.anyLoadedRow().values()[:2]...)
-			if wantsPages {
+			switch appetite {
+			case 1:
 				query = bigPage()
+			case 2:
+				query = client.Bind(c.lookup, c.hugeRow().values()[:2]...)
 			}
 			burst = append(burst, frame(query.Opcode(), query.Append(nil, wire.V4))...)
 		}

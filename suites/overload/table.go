@@ -69,6 +69,8 @@ func (t *table) loadedRow(id int64) row { return row{id / rowsPerPartition, id, 
 
 func (t *table) anyLoadedRow() row { return t.loadedRow(rand.N(t.partitions * rowsPerPartition)) }
 
+func (t *table) hugeRow() row { return row{-1, 0, t.value(0, hugeRowBytes)} }
+
 func (t *table) newRow(size int) row {
 	id := t.lastID.Add(1)
 	return row{t.partitions + rand.N(int64(1_000_000)), id, t.value(id, size)}

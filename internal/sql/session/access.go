@@ -39,19 +39,18 @@ func (s *Session) audit(what string) {
 	}
 }
 
-// track waits for the role's turn, and lists the work until it is ended.
-func (c *call) track(kind, shape string, reads []schema.Access) (context.Context, *activity.Run, error) {
-	config, role := &c.session.service.config, c.session.identity.Role
-	if config.Auth != nil {
-		release, err := config.Auth.Admit(c.ctx, role, nil, false)
-		if err != nil {
-			return nil, nil, err
-		}
-		// The turn is not held: a cursor may lie idle, and the writes of INSERT ... SELECT take turns of their own.
-		release()
+// takeTurn waits until the role's rate and priority let it run a statement.
+func (c *call) takeTurn() (release func(), err error) {
+	if roles := c.session.service.config.Auth; roles != nil {
+		return roles.Admit(c.ctx, c.session.identity.Role, nil, false)
 	}
-	ctx, run := config.Activity.Usage(activity.Shape{Role: role, Language: "sql", Kind: kind, Text: shape}, reads).Begin(c.ctx)
-	return ctx, run, nil
+	return func() {}, nil
+}
+
+// track lists the work until it is ended.
+func (c *call) track(kind, shape string, reads []schema.Access) (context.Context, *activity.Run) {
+	config, role := &c.session.service.config, c.session.identity.Role
+	return config.Activity.Usage(activity.Shape{Role: role, Language: "sql", Kind: kind, Text: shape}, reads).Begin(c.ctx)
 }
 
 // shape returns a statement without its values.

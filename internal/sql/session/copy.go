@@ -91,10 +91,7 @@ func (c *call) copyOut(selection *plan, options *pgcopy.Options) (count int64, e
 }
 
 func (c *call) copyIn(into *target, options *pgcopy.Options, followHeader bool, shape string) (written int64, err error) {
-	ctx, run, err := c.track("copy", shape, nil)
-	if err != nil {
-		return 0, err
-	}
+	ctx, run := c.track("copy", shape, nil)
 	defer func() { run.End(int(written), err) }()
 	tracked := *c
 	tracked.ctx = ctx

@@ -83,10 +83,13 @@ func (q *query) open(c *call) (rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, run, err := c.track(q.kind, q.shape, q.reads)
+	// The turn ends with the first rows: a cursor may lie idle, and the writes of INSERT ... SELECT take turns of their own.
+	release, err := c.takeTurn()
 	if err != nil {
 		return nil, err
 	}
+	defer release()
+	ctx, run := c.track(q.kind, q.shape, q.reads)
 	opened, err := q.engine.Run(ctx, &q.Query, values)
 	if err != nil {
 		run.End(0, err)
