@@ -102,6 +102,8 @@ func (q *query) open(c *call) (rows, error) {
 func (p *planner) selection(tokens sqltext.Tokens) (*plan, error) {
 	if planned := p.lookup(tokens); planned != nil {
 		return planned, nil
+	} else if planned = p.totals(tokens); planned != nil {
+		return planned, nil
 	}
 	q, err := p.query(tokens, nil)
 	if err == nil {
