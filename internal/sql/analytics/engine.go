@@ -81,7 +81,8 @@ type Engine struct {
 	admission admission
 	cursors   cursors
 
-	trees *cache[tree.Node]
+	trees        *cache[tree.Node]
+	descriptions *cache[ipc.Reply]
 	// shapes and sizes are what earlier scans found of columns and tables.
 	shapes *cache[sqltype.Shape]
 	sizes  *cache[int64]
@@ -98,7 +99,8 @@ func New(config Config) *Engine {
 	e := &Engine{
 		config: config,
 		worker: supervisor.New(ipc.Settings{Dir: config.Dir, MemoryBytes: config.MemoryBytes}, config.Statements, config.Logger),
-		trees:  newCache[tree.Node](treeCacheBytes), shapes: newCache[sqltype.Shape](knownShapes), sizes: newCache[int64](knownSizes),
+		trees:  newCache[tree.Node](treeCacheBytes), descriptions: newCache[ipc.Reply](treeCacheBytes),
+		shapes: newCache[sqltype.Shape](knownShapes), sizes: newCache[int64](knownSizes),
 	}
 	e.admission.limit, e.admission.onFull = maxOpenQueries(config.MemoryBytes), config.OnFull
 	e.cursors.limit = min(MaxCursors, e.admission.limit/4)

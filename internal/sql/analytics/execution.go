@@ -87,7 +87,7 @@ func (x *execution) attempt(ctx context.Context) (*Rows, error) {
 		return nil, err
 	}
 	rows := &Rows{execution: x, routes: routes}
-	if rows.stream, err = x.start(ctx, ipc.Select, p.Finish(), routes); err == nil {
+	if rows.stream, err = x.start(ctx, p.Finish(), routes); err == nil {
 		err = rows.prepare(p)
 	}
 	if slices.ContainsFunc(routes, func(r *route) bool { return r.copy != nil && !x.copies.IsIntact(r.reference.Table, r.copy) }) {
@@ -150,37 +150,52 @@ func (x *execution) results(p *plan.Plan, reported []sqltype.Column) ([]*cqltype
 }
 
 // start sends the worker a statement, which reads the given routes.
-func (x *execution) start(
-	ctx context.Context, operation ipc.Operation, statement tree.Node, routes []*route,
-) (_ *supervisor.Stream, err error) {
-	request := ipc.Request{Operation: operation}
-	if zone := x.query.Session.TimeZone; zone != "UTC" {
-		request.TimeZone = zone
-	}
-	for _, r := range routes {
-		if r.copy != nil {
-			request.CopyRows = max(request.CopyRows, x.estimateRows(r))
-		}
-	}
-	if request.Tree, err = json.Marshal(statement); err != nil {
+func (x *execution) start(ctx context.Context, statement tree.Node, routes []*route) (*supervisor.Stream, error) {
+	request, err := x.request(ipc.Select, statement, routes)
+	if err != nil {
 		return nil, err
 	}
 	return x.worker.Start(ctx, request, inputsOf(routes)...)
 }
 
+func (x *execution) request(operation ipc.Operation, statement tree.Node, routes []*route) (request ipc.Request, err error) {
+	request.Operation = operation
+	if zone := x.query.Session.TimeZone; zone != "UTC" {
+		request.TimeZone = zone
+	}
+	for _, r := range routes {
+		if r.copy != nil {
+			request.CopyRows = max(request.CopyRows, x.estimateRows(r), 1)
+		}
+	}
+	for _, input := range inputsOf(routes) {
+		request.Inputs = append(request.Inputs, input.Input)
+	}
+	request.Tree, err = json.Marshal(statement)
+	return request, err
+}
+
 // check has DuckDB bind a plan without running it.
 func (x *execution) check(ctx context.Context, p *plan.Plan, routes []*route) (ipc.Reply, error) {
-	stream, err := x.start(ctx, ipc.Describe, p.Finish(), routes)
+	request, err := x.request(ipc.Describe, p.Finish(), routes)
 	if err != nil {
 		return ipc.Reply{}, err
 	}
-	defer stream.Close()
-	return stream.Reply, nil
+	key := request.Key()
+	reply, known := x.descriptions.get(key)
+	if !known {
+		if reply, err = x.worker.Call(ctx, request, inputsOf(routes)...); err != nil {
+			return reply, err
+		}
+		x.descriptions.put(key, reply, len(key))
+	}
+	reply.Columns = slices.Clone(reply.Columns)
+	return reply, nil
 }
 
 // evaluate is a plan.Evaluator.
 func (x *execution) evaluate(ctx context.Context, statement tree.Node) ([]sqltype.Column, [][]byte, error) {
-	stream, err := x.start(ctx, ipc.Select, statement, nil)
+	stream, err := x.start(ctx, statement, nil)
 	if err != nil {
 		return nil, nil, err
 	}

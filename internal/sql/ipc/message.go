@@ -2,6 +2,7 @@ package ipc
 
 import (
 	"encoding/json"
+	"math/bits"
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -55,9 +56,19 @@ type Request struct {
 	SQL       string          `json:",omitempty"`
 	Tree      json.RawMessage `json:",omitempty"`
 	TimeZone  string          `json:",omitempty"`
-	// CopyRows estimates the rows of the largest column copy that the statement reads.
+	// CopyRows estimates the rows of the largest column copy that the statement reads. It is 0 only if there is none.
 	CopyRows int64   `json:",omitempty"`
 	Inputs   []Input `json:",omitempty"`
+}
+
+// Key is the same for requests that DuckDB would plan alike, unless they read column copies.
+func (r Request) Key() string {
+	key := append([]byte(r.TimeZone+"\x00"), r.Tree...)
+	for _, input := range r.Inputs {
+		columns, _ := json.Marshal(input.Columns) // They have no value that JSON cannot hold.
+		key = append(append(key, columns...), byte(bits.Len64(input.EstimatedRows)))
+	}
+	return string(key)
 }
 
 // Input describes rows that the node supplies on demand.

@@ -35,7 +35,7 @@ type Stream struct {
 // Start sends a request and waits for its reply. Ending ctx cancels the request, which then fails with context.Cause.
 // The caller closes the stream.
 func (s *Supervisor) Start(ctx context.Context, request ipc.Request, inputs ...*Input) (*Stream, error) {
-	request.ID = s.lastID.Add(1)
+	request.ID, request.Inputs = s.lastID.Add(1), nil
 	for _, input := range inputs {
 		request.Inputs = append(request.Inputs, input.Input)
 	}
