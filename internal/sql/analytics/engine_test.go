@@ -207,6 +207,7 @@ func copiesLast(t *testing.T, n *node) {
 	expect(t, n.rows(sum), "1")
 	n.world.Await("a full scan has made a copy", func() bool { return n.readsCopy("kept") })
 
+	n.check(n.engine.Cache(t.Context(), n.table("kept")))
 	n.must("INSERT INTO kept (k) VALUES (2)")
 	n.restart(true)
 	expect(t, []bool{n.readsCopy("kept")}, true)
