@@ -51,11 +51,18 @@ func RegisterTypes(conn duckdb.Connection) error {
 		!registerCast(conn, cqltype.TimeUUID, sqltype.TimestampTZ, explicitOnly) {
 		return fmt.Errorf("DuckDB refused the casts of %s", cqltype.TimeUUID)
 	}
+	// Without these a wrapped value would be spelled as the struct that wraps it.
+	for _, t := range []*cqltype.Type{cqltype.Decimal, cqltype.Duration} {
+		if !registerCast(conn, t, cqltype.Text, explicitOnly) {
+			return fmt.Errorf("DuckDB refused the cast of %s", t)
+		}
+	}
 	return nil
 }
 
+// registerCast takes a source type in its wrapped form, if it has one.
 func registerCast(conn duckdb.Connection, from, to *cqltype.Type, cost int64) bool {
-	source, target := LogicalType(from, sqltype.Shape{}), LogicalType(to, sqltype.Shape{})
+	source, target := LogicalType(from, sqltype.Shape{Digits: sqltype.MaxWidth + 1, Nanos: true}), LogicalType(to, sqltype.Shape{})
 	defer duckdb.DestroyLogicalType(&source)
 	defer duckdb.DestroyLogicalType(&target)
 	cast := C.duckdb_create_cast_function()
