@@ -19,7 +19,7 @@ const (
 	// One that was queried within inUseTime is kept closer, for up to one part in restFactor of the time.
 	inUseTime     = time.Minute
 	inUseInterval = 100 * time.Millisecond
-	restFactor    = 10
+	restFactor    = 4
 	// retryDelay follows a failure.
 	retryDelay = 5 * time.Second
 )

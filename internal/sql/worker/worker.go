@@ -31,6 +31,10 @@ const (
 	fatalPercent        = 125
 	baseBytes           = 128 << 20
 	memoryCheckInterval = 100 * time.Millisecond
+	// DuckDB takes each scattered update for 12 KB of log, so by default any 1,400 of them would wait for a checkpoint.
+	maxLogBytes      = 128 << 20
+	memoryPerLogByte = 16
+	maxLogEntries    = 100_000
 )
 
 // RunIfChild returns at once, unless this process was started as a worker: then it serves its node and never returns.
@@ -113,7 +117,8 @@ func (w *worker) open() error {
 	if err := errors.Join(vector.RegisterTypes(session.conn), registerScan(session.conn), registerScalars(session.conn)); err != nil {
 		return err
 	}
-	return session.execute(fmt.Sprintf(setup, settings.MemoryBytes/100*accountedPercent, runtime.GOMAXPROCS(0), cqltype.QuoteString(spill)))
+	return session.execute(fmt.Sprintf(setup, settings.MemoryBytes/100*accountedPercent, runtime.GOMAXPROCS(0), cqltype.QuoteString(spill),
+		min(settings.MemoryBytes/memoryPerLogByte, maxLogBytes), maxLogEntries))
 }
 
 // setup gives DuckDB its limits and Postgres's meanings, and takes away its privileges.
@@ -121,6 +126,8 @@ const setup = `
 	SET GLOBAL memory_limit = '%dB';
 	SET GLOBAL threads = %d;
 	SET GLOBAL temp_directory = %s;
+	SET GLOBAL checkpoint_threshold = '%dB';
+	SET GLOBAL wal_autocheckpoint_entries = %d;
 	SET GLOBAL scheduler_process_partial = true;
 	SET GLOBAL allocator_background_threads = true;
 	SET GLOBAL pin_threads = 'off';
