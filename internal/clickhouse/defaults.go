@@ -66,12 +66,12 @@ func insertDefaults(insert *ast.Insert, table *schema.Table) error {
 		if spelled := generatorOf(expression).cql; spelled != "" {
 			term = spelled
 		}
-		parsed, err := parser.Parse("INSERT INTO t (c) VALUES (" + term + ")")
+		parsed, err := parser.Term(term)
 		if err != nil {
 			return unsupported("Give %s a value: only a view can compute its default, %s", column.Name, term)
 		}
 		insert.Columns = append(slices.Clip(insert.Columns), column.Name)
-		insert.Values = append(slices.Clip(insert.Values), parsed.(*ast.Insert).Values[0])
+		insert.Values = append(slices.Clip(insert.Values), parsed)
 		return nil
 	})
 }

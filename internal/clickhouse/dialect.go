@@ -101,7 +101,7 @@ func (d *Dialect) database(verb string, c *sqltext.Cursor, scope statement.Scope
 
 // dropTable plans the spellings of DROP TABLE that CQL does not have.
 func (d *Dialect) dropTable(c *sqltext.Cursor, scope statement.Scope) (statement.Statement, error) {
-	tree := ast.Drop{Kind: ast.TableObject, IfExists: c.Accept("if", "exists"), Name: nameAt(c)}
+	tree := ast.Drop{Kind: ast.TableObject, IfExists: c.Accept("if", "exists"), Name: sqlview.NameAt(c)}
 	skipOnCluster(c)
 	if c.Accept("sync"); c.Finish() != nil {
 		return nil, nil //nolint:nilerr // CQL's refusal stands.
@@ -116,17 +116,12 @@ func skipOnCluster(c *sqltext.Cursor) {
 	}
 }
 
-func nameAt(c *sqltext.Cursor) ast.Name {
-	name := c.Name()
-	return ast.Name{Keyspace: name.Schema, Name: name.Name}
-}
-
 // attachment plans DETACH name and ATTACH name [FROM EARLIEST], of a Kafka table or of a view that reads one.
 func (d *Dialect) attachment(attach bool, c *sqltext.Cursor, scope statement.Scope) (statement.Statement, error) {
 	if !c.AcceptAny("table", "view") {
 		c.Expect("materialized", "view")
 	}
-	name := nameAt(c)
+	name := sqlview.NameAt(c)
 	skipOnCluster(c)
 	fromEarliest := attach && c.Accept("from", "earliest")
 	c.Accept("permanently")

@@ -13,6 +13,7 @@ import (
 	"github.com/mantodb/manto/internal/kafka"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/sqltext"
+	"github.com/mantodb/manto/internal/view/sqlview"
 )
 
 // definition is a CREATE TABLE with an ENGINE clause.
@@ -33,13 +34,13 @@ type declaration struct {
 }
 
 func (d *Dialect) createTable(c *sqltext.Cursor, scope statement.Scope) (_ statement.Statement, err error) {
-	t := &definition{ifNotExists: c.Accept("if", "not", "exists"), name: nameAt(c)}
+	t := &definition{ifNotExists: c.Accept("if", "not", "exists"), name: sqlview.NameAt(c)}
 	skipOnCluster(c)
 	if t.name.Keyspace, err = scope.KeyspaceOf(t.name); err != nil {
 		return nil, err
 	}
 	if scope.Keyspace = t.name.Keyspace; c.Accept("as") {
-		err = t.copyColumns(nameAt(c), scope)
+		err = t.copyColumns(sqlview.NameAt(c), scope)
 	} else {
 		err = t.readColumns(c.Group())
 	}

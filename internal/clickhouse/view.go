@@ -10,6 +10,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/sqltext"
+	"github.com/mantodb/manto/internal/view/sqlview"
 )
 
 // createView rewrites a view's SELECT to suit its target's engine, and leaves the rest to the planner of SQL views.
@@ -27,7 +28,7 @@ func (d *Dialect) createView(ctx context.Context, c *sqltext.Cursor, scope state
 	var target *schema.Table
 	if c.Accept("to") {
 		var err error
-		if target, err = tableBehind(nameAt(c), names); err != nil {
+		if target, err = tableBehind(sqlview.NameAt(c), names); err != nil {
 			return nil, err
 		}
 		head += " TO " + quoted(target)
@@ -118,7 +119,7 @@ func readSelect(tokens sqltext.Tokens, scope statement.Scope) *selection {
 	c.Expect("select")
 	list := c.Until("from")
 	c.Expect("from")
-	before, name := len(tokens)-len(c.Rest), nameAt(c)
+	before, name := len(tokens)-len(c.Rest), sqlview.NameAt(c)
 	after := c.Rest
 	q.filters = c.Until("group")
 	base, err := tableBehind(name, scope)

@@ -116,6 +116,9 @@ func (t *Type) IsInteger() bool {
 	return false
 }
 
+// IsFloat reports whether the type is float or double.
+func (t *Type) IsFloat() bool { return t.Kind == KindFloat || t.Kind == KindDouble }
+
 // IsNumeric reports whether t holds numbers.
 func (t *Type) IsNumeric() bool {
 	return t.IsInteger() || t.Kind == KindFloat || t.Kind == KindDouble || t.Kind == KindDecimal
@@ -164,3 +167,12 @@ func (t *Type) Contains(kind Kind) bool { return t.Any(func(u *Type) bool { retu
 
 // FieldIndex returns the place of a user type's field, or -1.
 func (t *Type) FieldIndex(name string) int { return slices.Index(t.Fields, name) }
+
+// Names returns each type as CQL writes it.
+func Names(types []*Type) []string {
+	names := make([]string, len(types))
+	for i, t := range types {
+		names[i] = t.String()
+	}
+	return names
+}

@@ -71,7 +71,8 @@ func (s *Subject) recommend(k *candidate, a *Advice, found ailments) *Recommenda
 	if r.Shards > 0 {
 		shard := addition{s.freeName("shard"), "int", fmt.Sprintf("CAST(hash(%s) %% %d AS int)", strings.Join(each(k.clustering, quoted), ", "), r.Shards)}
 		added = append(added, shard)
-		texts = append(texts, fmt.Sprintf("Spread new rows over %s 0 to %d, and read with %[1]s IN (...).", shard.name, r.Shards-1))
+		texts = append(texts, fmt.Sprintf("Spread new rows over %s 0 to %d, and read with %[1]s IN (...). "+
+			"A row that is written again must keep its %[1]s.", shard.name, r.Shards-1))
 	}
 	s.writeStatements(r, k, added)
 	r.Text = strings.Join(append(texts, s.caveats()...), " ")

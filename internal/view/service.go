@@ -76,7 +76,7 @@ func (c consumer) Rebuild(ctx context.Context, lost *schema.Table) error {
 		next, definition := *view, *view.View
 		definition.Generation++
 		next.View = &definition
-		return current.WithKeyspace(view.Keyspace, current.Keyspaces[view.Keyspace].WithTable(view.Name, &next)), nil
+		return current.WithTable(&next), nil
 	})
 }
 

@@ -82,7 +82,7 @@ func newMean(t *cqltype.Type) Aggregator { return newTotal(t, true) }
 // newTotal returns a sum or a mean. Either has the type of its input, and is zero over no values.
 func newTotal(t *cqltype.Type, mean bool) Aggregator {
 	switch {
-	case isFloat(t):
+	case t.IsFloat():
 		return &floatTotal{t: t, mean: mean}
 	case t.Kind == cqltype.KindDecimal:
 		return &decimalTotal{mean: mean, total: decimal{Unscaled: new(big.Int)}}

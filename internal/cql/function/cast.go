@@ -47,13 +47,13 @@ func casts() []*Function {
 // ConvertNumber casts between numeric types. Fractions are dropped, integers wrap and floats saturate.
 func ConvertNumber(from *cqltype.Type, value []byte, to *cqltype.Type) ([]byte, error) {
 	switch {
-	case isFloat(to):
+	case to.IsFloat():
 		return encodeFloat(to, asFloat(from, value, to)), nil
 	case to.Kind == cqltype.KindDecimal:
 		return encodeDecimal(asDecimal(from, value))
-	case isFloat(from) && to.Kind == cqltype.KindVarint:
+	case from.IsFloat() && to.Kind == cqltype.KindVarint:
 		return cqltype.EncodeVarint(big.NewInt(saturate(cqltype.DecodeFloat(value), 8))), nil
-	case isFloat(from):
+	case from.IsFloat():
 		return encodeInteger(to, saturate(cqltype.DecodeFloat(value), width(to))), nil
 	}
 	exact, _ := asDecimal(from, value)

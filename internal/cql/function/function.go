@@ -94,7 +94,7 @@ func (f *Function) String() string { return f.Describe(func(int) bool { return f
 
 // Describe returns the signature, marking the parameters whose arguments are constant.
 func (f *Function) Describe(isConstant func(param int) bool) string {
-	params := typeNames(f.Params)
+	params := cqltype.Names(f.Params)
 	for i := range params {
 		if isConstant(i) {
 			params[i] += "(constant)"
@@ -106,16 +106,8 @@ func (f *Function) Describe(isConstant func(param int) bool) string {
 // failure reports an error in running the function, as opposed to one in how it was called.
 func (f *Function) failure(format string, args ...any) error {
 	err := cqlerr.New(cqlerr.FunctionFailure, format, args...)
-	err.Keyspace, err.Name, err.ArgumentTypes = keyspace, f.Name, typeNames(f.Params)
+	err.Keyspace, err.Name, err.ArgumentTypes = keyspace, f.Name, cqltype.Names(f.Params)
 	return err
-}
-
-func typeNames(types []*cqltype.Type) []string {
-	names := make([]string, len(types))
-	for i, t := range types {
-		names[i] = t.String()
-	}
-	return names
 }
 
 // lenient makes a function whose body also sees null arguments.

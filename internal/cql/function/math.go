@@ -48,7 +48,7 @@ func roundOf(t *cqltype.Type) *Function {
 	var f *Function
 	f = strict("round", t, func(args [][]byte) ([]byte, error) {
 		switch {
-		case isFloat(t):
+		case t.IsFloat():
 			// Halves go up, not away from zero.
 			x := cqltype.DecodeFloat(args[0])
 			rounded := math.Floor(x)
@@ -67,7 +67,7 @@ func roundOf(t *cqltype.Type) *Function {
 // explain turns an arithmetic error into a failure of the function.
 func (f *Function) explain(value []byte, err error) ([]byte, error) {
 	if err != nil {
-		return nil, f.failure("execution of '%s%s' failed: %v", f.FullName(), typeNames(f.Params), err)
+		return nil, f.failure("execution of '%s%s' failed: %v", f.FullName(), cqltype.Names(f.Params), err)
 	}
 	return value, nil
 }
@@ -76,7 +76,7 @@ func (c curve) overload(t *cqltype.Type) *Function {
 	if width(t) != unbounded {
 		return unary(c.name, t, t, func(value []byte) []byte {
 			result := c.floats(asFloat(t, value, cqltype.Double))
-			if isFloat(t) {
+			if t.IsFloat() {
 				return encodeFloat(t, result)
 			}
 			return encodeInteger(t, saturate(result, width(t)))

@@ -31,10 +31,6 @@ func width(t *cqltype.Type) int {
 	return 8
 }
 
-func isFloat(t *cqltype.Type) bool {
-	return t.Kind == cqltype.KindFloat || t.Kind == cqltype.KindDouble
-}
-
 // encodeInteger keeps the low bytes of n, so overflow wraps.
 func encodeInteger(t *cqltype.Type, n int64) []byte { return cqltype.AppendInt(nil, n, width(t)) }
 
@@ -71,7 +67,7 @@ func saturate(f float64, width int) int64 {
 // asFloat reads any number as the nearest value of a floating-point type.
 func asFloat(from *cqltype.Type, value []byte, to *cqltype.Type) float64 {
 	switch {
-	case isFloat(from):
+	case from.IsFloat():
 		return cqltype.DecodeFloat(value)
 	case from.Kind == cqltype.KindDecimal:
 		return nearestFloat(cqltype.DecodeDecimal(value), 8*width(to))
@@ -88,7 +84,7 @@ func asDecimal(from *cqltype.Type, value []byte) (cqltype.BigDecimal, error) {
 	switch {
 	case from.Kind == cqltype.KindDecimal:
 		return cqltype.DecodeDecimal(value), nil
-	case isFloat(from):
+	case from.IsFloat():
 		return floatToDecimal(cqltype.DecodeFloat(value), 8*width(from))
 	}
 	return cqltype.BigDecimal{Unscaled: cqltype.DecodeVarint(value)}, nil

@@ -97,7 +97,7 @@ func (op *operator) overload(result, left, right *cqltype.Type, run body) *Funct
 // promote returns the type of a result: as wide as the wider operand, and fractional if either is.
 func promote(left, right *cqltype.Type) *cqltype.Type {
 	candidates := []*cqltype.Type{cqltype.Tinyint, cqltype.Smallint, cqltype.Int, cqltype.Bigint, cqltype.Varint}
-	if isFloat(left) || isFloat(right) || left.Kind == cqltype.KindDecimal || right.Kind == cqltype.KindDecimal {
+	if left.IsFloat() || right.IsFloat() || left.Kind == cqltype.KindDecimal || right.Kind == cqltype.KindDecimal {
 		candidates = []*cqltype.Type{cqltype.Float, cqltype.Double, cqltype.Decimal}
 	}
 	return candidates[slices.IndexFunc(candidates, func(t *cqltype.Type) bool { return width(t) >= max(width(left), width(right)) })]
@@ -141,7 +141,7 @@ func (op *operator) arithmetic(result, left, right *cqltype.Type) body {
 func decimalOperand(t *cqltype.Type, value []byte) (decimal, error) {
 	const exactInDouble = 1 << 53
 	if width(t) != unbounded {
-		if f := asFloat(t, value, cqltype.Double); isFloat(t) || math.Abs(f) < exactInDouble {
+		if f := asFloat(t, value, cqltype.Double); t.IsFloat() || math.Abs(f) < exactInDouble {
 			return floatToDecimal(f, 64)
 		}
 	}

@@ -90,16 +90,8 @@ func keyspaceRow(keyspace *schema.Keyspace, _ *row.Read, emit func(Row)) {
 
 func typeRows(keyspace *schema.Keyspace, read *row.Read, emit func(Row)) {
 	for name, userType := range wanted(keyspace.Types, firstClustering(read)) {
-		emit(Row{"type_name": name, "field_names": userType.Fields, "field_types": typeNames(userType.Elems)})
+		emit(Row{"type_name": name, "field_names": userType.Fields, "field_types": cqltype.Names(userType.Elems)})
 	}
-}
-
-func typeNames(types []*cqltype.Type) []string {
-	names := make([]string, len(types))
-	for i, t := range types {
-		names[i] = t.String()
-	}
-	return names
 }
 
 func optionRow(table *schema.Table) Row {
@@ -181,7 +173,7 @@ func maskRows(_ *schema.Keyspace, table *schema.Table, emit func(Row)) {
 		}
 		emit(Row{
 			"column_name": column.Name, "function_keyspace": "system", "function_name": mask.Function,
-			"function_argument_types": typeNames(mask.ArgTypes), "function_argument_values": values, "function_argument_nulls": nulls,
+			"function_argument_types": cqltype.Names(mask.ArgTypes), "function_argument_values": values, "function_argument_nulls": nulls,
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/sql/sqltext"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
@@ -108,7 +109,7 @@ func (l *layout) nestedType(t *cqltype.Type) string {
 			if slices.ContainsFunc(t.Fields[:i], func(other string) bool { return strings.EqualFold(other, name) }) {
 				return text
 			}
-			fields[i] = quoteName(name) + " " + l.parts[i].sqlType(t.Elems[i])
+			fields[i] = sqltext.QuoteName(name) + " " + l.parts[i].sqlType(t.Elems[i])
 		}
 		return "STRUCT(" + strings.Join(fields, ", ") + ")"
 	}

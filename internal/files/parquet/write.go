@@ -13,6 +13,7 @@ import (
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/files/render"
+	"github.com/mantodb/manto/internal/sql/sqltext"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
 
@@ -74,7 +75,7 @@ func (w *Writer) Close(out io.Writer) error {
 		if column.Type.Kind == cqltype.KindBlob {
 			name = "unhex(substr(" + name + ", 3))"
 		}
-		selected = append(selected, name+" AS "+quoteName(column.Name))
+		selected = append(selected, name+" AS "+sqltext.QuoteName(column.Name))
 	}
 	path := filepath.Join(w.scratch, "rows.parquet")
 	d, err := openDatabase(w.file.Name(), path)
@@ -94,5 +95,3 @@ func (w *Writer) Close(out io.Writer) error {
 	_, err = io.Copy(out, written)
 	return err
 }
-
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -235,7 +235,7 @@ func compute(ctx context.Context, filter *scan.Filter, t *cqltype.Type, expressi
 			return false
 		}
 		// SQL takes -0.0 for 0.0, and all NaNs for one, but keys do not.
-		if isFloat(t) && (cqltype.DecodeFloat(value) == 0 || math.IsNaN(cqltype.DecodeFloat(value))) {
+		if t.IsFloat() && (cqltype.DecodeFloat(value) == 0 || math.IsNaN(cqltype.DecodeFloat(value))) {
 			return false
 		}
 		// Microseconds were rounded down to milliseconds.
@@ -247,16 +247,12 @@ func compute(ctx context.Context, filter *scan.Filter, t *cqltype.Type, expressi
 	return true
 }
 
-func isFloat(t *cqltype.Type) bool {
-	return t.Kind == cqltype.KindFloat || t.Kind == cqltype.KindDouble
-}
-
 // comparesAs reports whether comparing a column with a value keeps the column's values distinct and in their order. Compared with a
 // number, for example, the texts '1' and '01' are both 1.
 func comparesAs(value, column *cqltype.Type) bool {
 	switch {
 	case column.IsNumeric():
-		return value.IsNumeric() && (isFloat(column) || !isFloat(value)) || value.IsString() && column.Kind != cqltype.KindDecimal
+		return value.IsNumeric() && (column.IsFloat() || !value.IsFloat()) || value.IsString() && column.Kind != cqltype.KindDecimal
 	case column.Kind == cqltype.KindTimestamp || column.Kind == cqltype.KindDate:
 		return value.IsString() || value.Kind == cqltype.KindDate || sqltype.ToCQL(value).Kind == cqltype.KindTimestamp
 	}

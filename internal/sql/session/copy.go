@@ -67,7 +67,7 @@ func (p *planner) copied(body sqltext.Tokens, name sqltext.Name, names []string)
 }
 
 func (c *call) copyCodec() pgvalue.Codec {
-	return pgvalue.Codec{Zone: c.session.settings.zone, Nanoseconds: true}
+	return pgvalue.Codec{Zone: c.session.settings.Zone, Nanoseconds: true}
 }
 
 func (c *call) copyOut(selection *plan, options *pgcopy.Options) (count int64, err error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
+	"github.com/mantodb/manto/internal/sql/pgddl"
 	"github.com/mantodb/manto/internal/sql/sqltext"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
@@ -20,7 +21,7 @@ const pageRows = 1000
 
 func (c *call) request(values [][]byte) statement.Request {
 	return statement.Request{
-		Values: values, Consistency: c.session.settings.consistency, SerialConsistency: consistency.Serial,
+		Values: values, Consistency: c.session.settings.Consistency, SerialConsistency: consistency.Serial,
 		TimestampMicros: engine.NoTimestamp, Role: c.session.identity.Role,
 	}
 }
@@ -108,12 +109,12 @@ func resultColumns(planned *engine.Plan) []sqltype.Column {
 
 // cqlStatement hands a statement to the CQL engine as it was written, but for the names of types.
 func (p *planner) cqlStatement(tokens sqltext.Tokens) (*plan, error) {
-	text := cmp.Or(respellTable(tokens), respellAlter(tokens), p.text.source)
+	text := cmp.Or(pgddl.Respell(tokens), p.text.source)
 	planned, err := p.session.service.config.CQL.Plan(p.ctx, text, p.names.scope().Keyspace, false)
 	if cqlerr.Is(err, cqlerr.Syntax) && strings.HasPrefix(err.Error(), "line 1:0 ") {
 		return nil, cqlerr.Syntaxf(`syntax error at or near "%.80s": no statement starts this way`, tokens[0].Text)
 	} else if err != nil {
-		return nil, explainConstraint(tokens, err)
+		return nil, pgddl.ExplainConstraint(tokens, err)
 	}
 	command := commandOf(tokens)
 	if columns := resultColumns(planned); columns != nil {

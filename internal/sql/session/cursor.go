@@ -151,5 +151,6 @@ func (s *Session) discard() error {
 	s.closePortals(true)
 	s.closeStatements()
 	s.dropTemporaries()
-	return s.resetAll()
+	s.resetAll()
+	return nil
 }

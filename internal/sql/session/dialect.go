@@ -76,11 +76,11 @@ func (s *Service) openStateless(ctx context.Context, keyspace string, request *s
 	if err != nil {
 		return nil, err
 	}
-	if opened.settings.searchPath = []string{pgcatalog.DefaultSchema}; keyspace != "" {
-		opened.settings.searchPath = []string{keyspace}
+	if opened.settings.SearchPath = []string{pgcatalog.DefaultSchema}; keyspace != "" {
+		opened.settings.SearchPath = []string{keyspace}
 	}
 	if request != nil {
-		opened.settings.consistency = request.Consistency
+		opened.settings.Consistency = request.Consistency
 	}
 	return opened, nil
 }

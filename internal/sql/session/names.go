@@ -61,7 +61,7 @@ type names struct {
 }
 
 func (s *Session) names() *names {
-	path := s.settings.searchPath
+	path := s.settings.SearchPath
 	if !slices.Contains(path, pgcatalog.DefaultSchema) {
 		path = append(slices.Clip(path), pgcatalog.DefaultSchema)
 	}
@@ -194,7 +194,7 @@ func nameOf(table *schema.Table) sqltext.Name {
 func (n *names) querySession() *analytics.Session {
 	s := n.session
 	return &analytics.Session{
-		Schema: n.schema, SearchPath: n.path, TimeZone: s.settings.zone.String(), Consistency: s.settings.consistency, Role: s.identity.Role,
+		Schema: n.schema, SearchPath: n.path, TimeZone: s.settings.Zone.String(), Consistency: s.settings.Consistency, Role: s.identity.Role,
 		Authorize: func(relation *analytics.Relation) error { return s.check(needs(relation)...) },
 		Resolve:   n.resolve, Rewrite: pgcatalog.Rewrite, Macro: pgcatalog.Macro,
 	}
@@ -240,7 +240,7 @@ func (n *names) catalog() (*pgcatalog.Catalog, error) {
 		}
 	}
 	catalog := &pgcatalog.Catalog{
-		Schema: n.schema, SearchPath: n.path, User: s.identity.User, Database: s.identity.Database, Settings: s.allSettings(),
+		Schema: n.schema, SearchPath: n.path, User: s.identity.User, Database: s.identity.Database, Settings: s.settings.All(),
 		Cursors: s.cursors(), ProcessID: s.ProcessID,
 	}
 	for _, each := range views {

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/sql/pgsetting"
 	"github.com/mantodb/manto/internal/sql/pgvalue"
 	"github.com/mantodb/manto/internal/sql/sqltext"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -41,9 +42,11 @@ type Session struct {
 	ctx      context.Context
 	identity Identity
 
-	settings    settings
-	transaction *transaction
-	temporary   map[string]*view
+	// initial is what RESET returns to. unreported is set when the client may not know the current settings.
+	settings, initial pgsetting.Settings
+	unreported        bool
+	transaction       *transaction
+	temporary         map[string]*view
 	// temporaryKept is what each of those has taken of Config.Kept.
 	temporaryKept map[string]int64
 	// epoch counts the changes in this session that can alter what a name means.
@@ -220,8 +223,8 @@ func (s *Session) interruptible(cancel context.CancelCauseFunc) (done func()) {
 	outer := s.interrupt
 	s.interrupt = cancel
 	var timer *time.Timer
-	if s.settings.timeout > 0 {
-		timer = time.AfterFunc(s.settings.timeout, func() { cancel(cqlerr.Statef("57014", "canceling statement due to statement timeout")) })
+	if s.settings.Timeout > 0 {
+		timer = time.AfterFunc(s.settings.Timeout, func() { cancel(cqlerr.Statef("57014", "canceling statement due to statement timeout")) })
 	}
 	return func() {
 		if timer != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/sql/pgcatalog"
+	"github.com/mantodb/manto/internal/sql/pgsetting"
 	"github.com/mantodb/manto/internal/sql/sqltext"
 )
 
@@ -44,7 +45,10 @@ func readSettingValue(c *sqltext.Cursor, name string) string {
 func planSet(c *sqltext.Cursor, reset bool) *plan {
 	switch {
 	case reset && c.Accept("all"):
-		return action("RESET", func(c *call) error { return c.session.resetAll() })
+		return action("RESET", func(c *call) error {
+			c.session.resetAll()
+			return nil
+		})
 	case !reset && c.Accept("session", "characteristics", "as", "transaction"):
 		return planModes("SET", c, "default_transaction_read_only", false)
 	case !reset && c.Accept("transaction"):
@@ -62,7 +66,7 @@ func planSet(c *sqltext.Cursor, reset bool) *plan {
 	}
 	return action(command, func(c *call) error {
 		if reset {
-			return c.assign(name, valueIn(c.session.settings.initial, name), local)
+			return c.assign(name, c.session.initial.Get(name), local)
 		}
 		return c.assign(name, value, local)
 	})
@@ -89,7 +93,7 @@ func (p *planner) setConfig(tokens sqltext.Tokens) *plan {
 		}
 		name, listed := strings.ToLower(string(given.Values()[0])), &listedRows{}
 		err = c.assign(name, string(given.Values()[1]), cqltype.DecodeBool(given.Values()[2]))
-		listed.addText(valueIn(c.session.settings.values, name))
+		listed.addText(c.session.settings.Get(name))
 		return listed, err
 	}}
 }
@@ -104,22 +108,9 @@ func (c *call) assign(name, value string, local bool) error {
 	}
 	err := c.session.set(name, value)
 	if err == nil && block != nil && !local {
-		block.lasting, err = block.lasting.with(name, value)
+		block.lasting, err = block.lasting.With(name, value)
 	}
 	return err
-}
-
-func (s *Session) resetAll() error {
-	initial := s.settings.initial
-	for name := range s.settings.values {
-		if err := s.set(name, valueIn(initial, name)); err != nil {
-			return err
-		}
-	}
-	if s.settings.values = initial; s.transaction != nil {
-		s.transaction.lasting = s.settings
-	}
-	return nil
 }
 
 func (p *planner) use(c *sqltext.Cursor) *plan {
@@ -158,17 +149,17 @@ func (p *planner) show(c *sqltext.Cursor) (*plan, error) {
 	if c.Accept("all") {
 		return &plan{command: "SHOW", columns: textColumns("name", "setting"), open: func(c *call) (rows, error) {
 			listed := &listedRows{}
-			for _, each := range c.session.allSettings() {
+			for _, each := range c.session.settings.All() {
 				listed.addText(each.Name, each.Value)
 			}
 			return listed, nil
 		}}, nil
 	}
 	name := readSettingName(c)
-	known, err := lookupSetting(name)
-	return &plan{command: "SHOW", columns: textColumns(known.name), open: func(c *call) (rows, error) {
+	spelled, err := pgsetting.Spelling(name)
+	return &plan{command: "SHOW", columns: textColumns(spelled), open: func(c *call) (rows, error) {
 		listed := &listedRows{}
-		listed.addText(valueIn(c.session.settings.values, name))
+		listed.addText(c.session.settings.Get(name))
 		return listed, nil
 	}}, err
 }

@@ -1,168 +1,16 @@
 package session
 
 import (
-	"cmp"
 	"iter"
-	"maps"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/mantodb/manto/internal/consistency"
-	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/sql/pgcatalog"
+	"github.com/mantodb/manto/internal/sql/pgsetting"
 	"github.com/mantodb/manto/internal/sql/pgvalue"
-	"github.com/mantodb/manto/internal/sql/sqltext"
 )
-
-// Limits of the settings that a client makes up, whose names have a dot.
-const (
-	maxSettings     = 1_000
-	maxSettingBytes = 4_096
-)
-
-// settings is a value: copies share only what never changes.
-type settings struct {
-	// values holds what differs from the built-in values, by name in lower case. initial holds what RESET returns to.
-	values, initial map[string]string
-	// unreported is set when a client may not know the current values.
-	unreported bool
-
-	zone        *time.Location
-	searchPath  []string
-	timeout     time.Duration
-	consistency consistency.Level
-}
-
-// setting describes one name that SET and SHOW know.
-type setting struct {
-	name, builtIn string
-	// reported settings are sent to the client whenever they change.
-	reported bool
-	// apply checks a value and returns its normal form. It is nil for a setting that cannot change.
-	apply func(into *settings, value string) (normal string, ok bool)
-}
-
-var knownSettings = func() map[string]setting {
-	byName := map[string]setting{}
-	for _, known := range []setting{
-		{"application_name", "", true, anyValue},
-		{"client_encoding", "UTF8", true, oneOf("UTF8", "UTF-8", "UNICODE", "SQL_ASCII")},
-		{"consistency", "QUORUM", false, applyConsistency},
-		{"DateStyle", "ISO, MDY", true, oneOf("ISO, MDY", "ISO", "ISO,MDY", "ISO, DMY", "ISO, YMD")},
-		{"default_transaction_read_only", "off", true, applyBool},
-		{"IntervalStyle", "postgres", true, oneOf("postgres")},
-		{"search_path", pgcatalog.DefaultSchema + ", " + pgcatalog.AnyKeyspace, false, applySearchPath},
-		{"standard_conforming_strings", "on", true, oneOf("on", "true")},
-		{"statement_timeout", "0", false, applyTimeout},
-		{"TimeZone", "UTC", true, applyZone},
-		{"transaction_read_only", "off", false, applyBool},
-		{"bytea_output", "hex", false, oneOf("hex")},
-
-		// Tools set these as a matter of course. They have no meaning here.
-		{"client_min_messages", "notice", false, anyValue},
-		{"extra_float_digits", "1", false, anyValue},
-		{"geqo", "on", false, anyValue},
-		{"idle_in_transaction_session_timeout", "0", false, anyValue},
-		{"jit", "off", false, anyValue},
-		{"lock_timeout", "0", false, anyValue},
-		{"row_security", "on", false, anyValue},
-
-		{"default_tablespace", "", false, nil},
-		{"default_table_access_method", "heap", false, nil},
-		{"default_transaction_isolation", readCommitted, false, oneOf(readCommitted)},
-		{"in_hot_standby", "off", true, nil},
-		{"integer_datetimes", "on", true, nil},
-		{"lc_collate", "C", false, nil},
-		{"lc_ctype", "C", false, nil},
-		{"max_identifier_length", "255", false, nil},
-		{"max_index_keys", "32", false, nil},
-		{"server_encoding", "UTF8", true, nil},
-		{"server_version", pgcatalog.ServerVersion, true, nil},
-		{"server_version_num", pgcatalog.ServerVersionNumber, false, nil},
-		{"transaction_isolation", readCommitted, false, oneOf(readCommitted)},
-	} {
-		byName[strings.ToLower(known.name)] = known
-	}
-	return byName
-}()
-
-const readCommitted = "read committed"
-
-func anyValue(_ *settings, value string) (string, bool) { return value, true }
-
-// oneOf accepts several ways to ask for the one behaviour that there is.
-func oneOf(spellings ...string) func(*settings, string) (string, bool) {
-	return func(_ *settings, value string) (string, bool) {
-		return spellings[0], slices.ContainsFunc(spellings, func(known string) bool {
-			return strings.EqualFold(known, strings.Trim(value, "'"))
-		})
-	}
-}
-
-func applyBool(_ *settings, value string) (string, bool) {
-	on, ok := pgvalue.ParseBool(value)
-	if on {
-		return "on", ok
-	}
-	return "off", ok
-}
-
-func applyConsistency(into *settings, value string) (_ string, ok bool) {
-	into.consistency, ok = consistency.Parse(value)
-	return into.consistency.String(), ok && into.consistency != consistency.Any && !into.consistency.IsSerial()
-}
-
-func applySearchPath(into *settings, value string) (string, bool) {
-	tokens, err := sqltext.Read(value)
-	into.searchPath = nil
-	for _, entry := range tokens.Split(",") {
-		if len(entry) != 1 || !entry[0].IsName() && !entry[0].Is(pgcatalog.AnyKeyspace) {
-			return "", false
-		}
-		into.searchPath = append(into.searchPath, entry[0].Value())
-	}
-	return value, err == nil
-}
-
-var timeoutForm = regexp.MustCompile(`^(\d{1,10}(?:\.\d+)?) ?(us|ms|s|min|h|d|)$`)
-
-func applyTimeout(into *settings, value string) (string, bool) {
-	match := timeoutForm.FindStringSubmatch(value)
-	if match == nil {
-		return "", false
-	}
-	unit := cmp.Or(match[2], "ms")
-	count, _ := strconv.ParseFloat(match[1], 64)
-	millis := count * map[string]float64{"us": 1e-3, "ms": 1, "s": 1e3, "min": 60e3, "h": 3600e3, "d": 86400e3}[unit]
-	if into.timeout = time.Duration(millis * 1e6); count == 0 {
-		return "0", true
-	}
-	return match[1] + unit, millis < 1<<31
-}
-
-// wholeHours matches an offset as POSIX writes it, west of Greenwich after a name, or as SQL does, east and bare.
-var wholeHours = regexp.MustCompile(`^(?i:(GMT|UTC))?([+-]?)0?(\d\d?)(?::00)?$`)
-
-func applyZone(into *settings, value string) (_ string, ok bool) {
-	if match := wholeHours.FindStringSubmatch(value); match != nil {
-		value = "Etc/GMT-" + match[3]
-		if (match[1] != "") != (match[2] == "-") {
-			value = "Etc/GMT+" + match[3]
-		}
-	} else if !strings.Contains(value, "/") && len(value) <= 3 {
-		value = strings.ToUpper(value)
-	}
-	zone, err := time.LoadLocation(value)
-	into.zone = zone
-	return value, err == nil && value != "" && zone != time.Local
-}
 
 func (s *Session) initSettings(given map[string]string) error {
-	s.settings = settings{zone: time.UTC, consistency: consistency.Quorum,
-		searchPath: []string{pgcatalog.DefaultSchema, pgcatalog.AnyKeyspace}}
+	s.restore(pgsetting.BuiltIn())
 	if s.service.config.CQL.Scope("").Schema.Keyspaces[s.identity.Database] != nil {
 		if err := s.set("search_path", pgcatalog.QuoteName(s.identity.Database)); err != nil {
 			return err
@@ -173,89 +21,39 @@ func (s *Session) initSettings(given map[string]string) error {
 			return err
 		}
 	}
-	s.settings.initial, s.settings.unreported = s.settings.values, true
+	s.initial = s.settings
 	return nil
 }
 
-func lookupSetting(name string) (setting, error) {
-	if known, ok := knownSettings[name]; ok {
-		return known, nil
-	}
-	if strings.Contains(name, ".") {
-		return setting{name: name, apply: anyValue}, nil
-	}
-	return setting{}, cqlerr.Statef("42704", "unrecognized configuration parameter %q%s",
-		name, cqlerr.Suggest(name, maps.Keys(knownSettings)))
-}
-
-// with returns the settings with one changed.
-func (old settings) with(name, value string) (settings, error) {
-	known, err := lookupSetting(name)
-	switch {
-	case err != nil:
-		return old, err
-	case known.apply == nil:
-		return old, cqlerr.Statef("55P02", "parameter %q cannot be changed", name)
-	case len(name)+len(value) > maxSettingBytes || len(old.values) >= maxSettings:
-		return old, cqlerr.Statef("54000", "a session has at most %d settings of %d bytes each", maxSettings, maxSettingBytes)
-	}
-	next := old
-	normal, ok := known.apply(&next, value)
-	if !ok {
-		return old, cqlerr.Statef("22023", "invalid value for parameter %q: %q", known.name, value)
-	}
-	next.values = map[string]string{}
-	maps.Copy(next.values, old.values)
-	next.values[name] = normal
-	return next, nil
-}
-
 func (s *Session) set(name, value string) error {
-	next, err := s.settings.with(name, value)
+	next, err := s.settings.With(name, value)
 	s.restore(next)
 	return err
 }
 
 // restore replaces all settings.
-func (s *Session) restore(next settings) {
-	if old := s.settings; old.zone != next.zone || old.consistency != next.consistency || !slices.Equal(old.searchPath, next.searchPath) {
+func (s *Session) restore(next pgsetting.Settings) {
+	if !next.PlansAlike(s.settings) {
 		s.epoch++
 	}
-	s.settings = next
-	s.settings.unreported = true
+	s.settings, s.unreported = next, true
 }
 
-func valueIn(values map[string]string, name string) string {
-	if value, ok := values[name]; ok {
-		return value
+func (s *Session) resetAll() {
+	if s.restore(s.initial); s.transaction != nil {
+		s.transaction.lasting = s.settings
 	}
-	return knownSettings[name].builtIn
-}
-
-func (s *Session) allSettings() []pgcatalog.Setting {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(knownSettings)), maps.Keys(s.settings.values))
-	slices.Sort(names)
-	var all []pgcatalog.Setting
-	for _, name := range slices.Compact(names) {
-		all = append(all, pgcatalog.Setting{Name: cmp.Or(knownSettings[name].name, name), Value: valueIn(s.settings.values, name)})
-	}
-	return all
 }
 
 // ChangedSettings yields the settings that a Postgres client follows, if any may have changed since the last call.
 func (s *Session) ChangedSettings() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		if !s.settings.unreported {
-			return
-		}
-		s.settings.unreported = false
-		for name, known := range knownSettings {
-			if known.reported && !yield(known.name, valueIn(s.settings.values, name)) {
-				return
-			}
+		if s.unreported {
+			s.unreported = false
+			s.settings.Reported(yield)
 		}
 	}
 }
 
 // Codec returns the codec for the session's time zone.
-func (s *Session) Codec() pgvalue.Codec { return pgvalue.Codec{Zone: s.settings.zone} }
+func (s *Session) Codec() pgvalue.Codec { return pgvalue.Codec{Zone: s.settings.Zone} }

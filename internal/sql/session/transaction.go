@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/sql/pgsetting"
 	"github.com/mantodb/manto/internal/sql/sqltext"
 )
 
@@ -13,13 +14,13 @@ type transaction struct {
 	// savepoints opens with the one that BEGIN made.
 	savepoints []savepoint
 	// lasting is what the settings become at COMMIT: without those of SET LOCAL.
-	lasting settings
+	lasting pgsetting.Settings
 	writes  int
 }
 
 type savepoint struct {
 	name             string
-	current, lasting settings
+	current, lasting pgsetting.Settings
 	writes           int
 }
 
@@ -31,7 +32,7 @@ func (s *Session) readOnly() bool {
 	if s.transaction != nil {
 		name = "transaction_read_only"
 	}
-	return s.settings.values[name] == "on"
+	return s.settings.Get(name) == "on"
 }
 
 // noteWrite records an attempt to write, unless its error shows that nothing was changed.

@@ -72,9 +72,6 @@ func isText(t *cqltype.Type) bool { return t.IsString() || t.Kind == KindJSON }
 func isUUID(t *cqltype.Type) bool {
 	return t.Kind == cqltype.KindUUID || t.Kind == cqltype.KindTimeUUID
 }
-func isFloat(t *cqltype.Type) bool {
-	return t.Kind == cqltype.KindFloat || t.Kind == cqltype.KindDouble
-}
 func hasFields(t *cqltype.Type) bool {
 	return t.Kind == cqltype.KindTuple || t.Kind == cqltype.KindUser
 }
@@ -125,21 +122,21 @@ func parse(text string, to *cqltype.Type, zone *time.Location) (value []byte, er
 }
 
 func convertNumber(value []byte, from, to *cqltype.Type) ([]byte, error) {
-	if !isFloat(from) && !isFloat(to) && len(value) <= 8 && from.Kind != cqltype.KindDecimal && to.FixedSize() > 0 {
+	if !from.IsFloat() && !to.IsFloat() && len(value) <= 8 && from.Kind != cqltype.KindDecimal && to.FixedSize() > 0 {
 		n := cqltype.DecodeInt(value)
 		if value = cqltype.AppendInt(nil, n, to.FixedSize()); cqltype.DecodeInt(value) != n {
 			return nil, outOfRange(fmt.Sprint(n), to)
 		}
 		return value, nil
 	}
-	if isFloat(from) && isFloat(to) {
+	if from.IsFloat() && to.IsFloat() {
 		return encodeFloat(cqltype.DecodeFloat(value), false, to)
 	}
 	number, err := toDecimal(value, from, to)
 	switch {
 	case err != nil:
 		return nil, err
-	case isFloat(to):
+	case to.IsFloat():
 		return encodeFloat(number.Float64(), true, to)
 	case to.Kind == cqltype.KindDecimal:
 		return number.Encode(), nil
@@ -162,7 +159,7 @@ func toDecimal(value []byte, from, to *cqltype.Type) (cqltype.BigDecimal, error)
 	switch {
 	case from.Kind == cqltype.KindDecimal:
 		return cqltype.DecodeDecimal(value), nil
-	case !isFloat(from):
+	case !from.IsFloat():
 		return cqltype.BigDecimal{Unscaled: cqltype.DecodeVarint(value)}, nil
 	}
 	text := strconv.FormatFloat(cqltype.DecodeFloat(value), 'f', -1, 8*len(value))

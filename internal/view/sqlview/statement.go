@@ -50,9 +50,9 @@ func (c *Compiler) Plan(ctx context.Context, text string, scope statement.Scope)
 	var target *ast.Name
 	cursor := tokens[3:].Cursor()
 	s.ifNotExists = cursor.Accept("if", "not", "exists")
-	s.name = nameAt(cursor)
+	s.name = NameAt(cursor)
 	if cursor.Accept("to") {
-		target = new(nameAt(cursor))
+		target = new(NameAt(cursor))
 	}
 	cursor.Accept("populate") // Every view starts with the rows that are already there.
 	cursor.Expect("as")
@@ -74,7 +74,8 @@ func (c *Compiler) Plan(ctx context.Context, text string, scope statement.Scope)
 	return s, s.resolve(scope, target)
 }
 
-func nameAt(cursor *sqltext.Cursor) ast.Name {
+// NameAt reads a table's name.
+func NameAt(cursor *sqltext.Cursor) ast.Name {
 	name := cursor.Name()
 	return ast.Name{Keyspace: name.Schema, Name: name.Name}
 }

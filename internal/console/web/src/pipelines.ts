@@ -29,7 +29,8 @@ function drawGraph(edges: Edge[], captions: Map<string, string>): Child {
   const flows = edges.map((edge) => ({ edge, from: boxOf(edge.source, edge.source_kind), to: boxOf(edge.target, edge.target_kind) }));
   const boxes = [...new Set(flows.flatMap(({ from, to }) => [from, to]))];
   const [x, y] = [(box: Box) => 1 + box.depth * columnStep, (box: Box) => 1 + box.place * rowStep];
-  return h('div', { class: 'scroll' }, svg('svg', { width: Math.max(...boxes.map(x)) + boxWidth + 1, height: Math.max(...boxes.map(y)) + boxHeight + 1 },
+  const [width, height] = [Math.max(...boxes.map(x)) + boxWidth + 1, Math.max(...boxes.map(y)) + boxHeight + 1];
+  return h('div', { class: 'scroll' }, svg('svg', { viewBox: `0 0 ${width} ${height}`, style: `width: clamp(${0.7 * width}px, 100%, ${width}px)` },
     flows.map(({ edge, from, to }) => {
       const [x1, y1, x2, y2] = [x(from) + boxWidth, y(from) + boxHeight / 2, x(to), y(to) + boxHeight / 2];
       return svg('path', { class: 'flow', d: `M ${x1} ${y1} C ${x1 + 20} ${y1} ${x2 - 20} ${y2} ${x2} ${y2} m -6 -4 l 6 4 l -6 4` },
@@ -49,7 +50,7 @@ export const pipelinesPage: Page = async (root, signal) => {
     await show(consumers, async () => {
       const views = await rows(`SELECT keyspace_name || '.' || view_name, string_agg(DISTINCT state, ', '), sum(lag), sum(messages_per_second),
         max(last_error) FROM system.kafka_consumers GROUP BY 1 ORDER BY 1`);
-      for (const [view, , lag, rate] of views) captions.set(view, `, lag ${count(lag)}, ${count(rate)}/s`);
+      for (const [view, state, lag, rate] of views) captions.set(view, state === 'running' ? `, lag ${count(lag)}, ${count(rate)}/s` : `, ${state}`);
       return grid(['View', 'State', 'Lag', 'Messages a second', 'Last error'], views.map(([view, state, lag, rate, error]) =>
         [view, h('span', { class: state === 'running' ? 'good' : 'bad' }, state), count(lag), count(rate), error]), 'None.');
     });

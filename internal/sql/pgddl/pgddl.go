@@ -1,6 +1,8 @@
-package session
+// Package pgddl respells CREATE TABLE and ALTER TABLE from Postgres's SQL into CQL.
+package pgddl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,6 +12,9 @@ import (
 	"github.com/mantodb/manto/internal/sql/sqltext"
 	"github.com/mantodb/manto/internal/sql/sqltype"
 )
+
+// Respell returns "" for a statement that needs no change.
+func Respell(tokens sqltext.Tokens) string { return cmp.Or(respellTable(tokens), respellAlter(tokens)) }
 
 // respellTable turns a CREATE TABLE with Postgres's type names into CQL. It returns "" for any other statement.
 func respellTable(tokens sqltext.Tokens) string {
@@ -81,15 +86,15 @@ func respellAlter(tokens sqltext.Tokens) string {
 	return slices.Concat(head, c.Rest).String()
 }
 
-// explainConstraint replaces the syntax error of a table's definition that has one of Postgres's constraints.
-func explainConstraint(tokens sqltext.Tokens, err error) error {
+// ExplainConstraint replaces the syntax error of a table's definition that has one of Postgres's constraints.
+func ExplainConstraint(tokens sqltext.Tokens, err error) error {
 	at := tokens.Index("(")
 	if !cqlerr.Is(err, cqlerr.Syntax) || !tokens.HasPrefix("create", "table") || at < 0 || tokens.Index("engine") >= 0 {
 		return err
 	}
 	for _, word := range []string{"not", "default", "unique", "references", "check", "generated"} {
 		if strings.Contains(strings.ToLower(err.Error()), "input '"+word+"'") && tokens[at].Inner.Index(word) >= 0 {
-			return unsupported("a table has no constraint but its primary key, and no defaults: " +
+			return cqlerr.Statef("0A000", "a table has no constraint but its primary key, and no defaults: "+
 				"leave out NOT NULL on other columns, DEFAULT, UNIQUE, REFERENCES, CHECK and GENERATED")
 		}
 	}
