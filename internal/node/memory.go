@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -82,6 +83,10 @@ func (s shares) imports() int { return int(min(1+s.total/importBytes, maxImports
 // nothing else.
 func (c *Config) TuneRuntime() {
 	slog.SetDefault(c.logger())
+	// With one thread, each step of a write would wait out a time slice of any flush or compaction. The kernel is fairer.
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2)
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
