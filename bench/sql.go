@@ -27,7 +27,7 @@ type engine struct {
 	close func()
 }
 
-// sqlPeer starts Spark or ClickHouse.
+// sqlPeer starts Spark, ClickHouse or DuckDB.
 func (b *bench) sqlPeer(name, argument string) engine {
 	answers, answersEnd, err := os.Pipe()
 	check(err)

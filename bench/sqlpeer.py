@@ -1,10 +1,14 @@
-"""Runs Spark or ClickHouse for the benchmark: one statement on each line of input, its rows and time as JSON on each line out."""
+"""Runs a SQL peer for the benchmark: one statement on each line of input, its rows and time as JSON on each line out.
+
+"LATER statement" is kept until "START", from which a second connection runs one of them each second. "AWAIT" returns after the last.
+"""
 
 import json
 import os
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 Rows = list[list[object]]
 
@@ -32,8 +36,39 @@ def clickhouse(directory: str) -> Callable[[str], Rows]:
     return lambda statement: [json.loads(line) for line in session.query(statement, "JSONCompactEachRow").bytes().splitlines()]
 
 
+def duckdb(path: str) -> Callable[[str], Rows]:
+    from duckdb import connect
+
+    connection = connect(path)
+    return lambda statement: [list(row) for row in connection.execute(statement).fetchall()]
+
+
+class Peer:
+    def __init__(self, connect: Callable[[], Callable[[str], Rows]]) -> None:
+        self.connect, self.connection = connect, connect()
+        self.later: list[str] = []
+        self.background: Future[None] = Future()
+
+    def run(self, statement: str) -> Rows:
+        if statement.startswith("LATER "):
+            self.later.append(statement.removeprefix("LATER "))
+        elif statement == "START\n":
+            self.background, self.later = ThreadPoolExecutor().submit(self.pace, self.later), []
+        elif statement == "AWAIT\n":
+            self.background.result()
+        else:
+            return self.connection(statement)
+        return []
+
+    def pace(self, statements: list[str]) -> None:
+        connection, began = self.connect(), time.monotonic()
+        for second, statement in enumerate(statements):
+            time.sleep(max(began + second - time.monotonic(), 0))
+            connection(statement)
+
+
 def main() -> None:
-    run = {"spark": spark, "clickhouse": clickhouse}[sys.argv[1]](sys.argv[2])
+    run = Peer(lambda: {"spark": spark, "clickhouse": clickhouse, "duckdb": duckdb}[sys.argv[1]](sys.argv[2])).run
     with os.fdopen(3, "w") as answers:  # the peers print to standard output
         for statement in sys.stdin:
             began = time.perf_counter()

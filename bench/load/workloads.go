@@ -54,7 +54,7 @@ func Workloads(rows, salt uint64) map[string]Workload {
 		},
 		"update": {
 			`UPDATE bench.trips SET tripduration = ? WHERE trip_id = ?`,
-			func(dst Cells, i uint64) Cells { return dst.int(4000 + someTrip(i)%100).bigint(someTrip(i)) },
+			func(dst Cells, i uint64) Cells { return dst.int(UpdatedSeconds(someTrip(i))).bigint(someTrip(i)) },
 			nothing,
 		},
 		"append": {
@@ -120,3 +120,6 @@ func (c Cells) trip(id uint64) Cells {
 func (c Cells) event(i uint64) Cells {
 	return c.bigint(trips.EpochMillis + i).bigint(trips.Scatter(i) % 100_000)
 }
+
+// UpdatedSeconds is UpdatedDuration for one trip.
+func UpdatedSeconds(trip uint64) uint64 { return 4000 + trip%100 }
