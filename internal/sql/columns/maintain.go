@@ -20,6 +20,8 @@ const (
 	inUseTime     = time.Minute
 	inUseInterval = 100 * time.Millisecond
 	restFactor    = 4
+	// rowsWorthReloading is the size of a copy for which reload is.
+	rowsWorthReloading = 1_000_000
 	// retryDelay follows a failure.
 	retryDelay = 5 * time.Second
 )
@@ -28,6 +30,7 @@ const (
 func (m *Manager) maintain() {
 	for {
 		delay, wake := maintenanceInterval, m.wake
+		m.reload(false)
 		if more, err := m.maintainAll(); err != nil && m.ctx.Err() == nil {
 			m.config.Logger.Warn("a column copy is behind; queries read rows meanwhile", "error", err)
 			delay, wake = retryDelay, nil
@@ -100,6 +103,14 @@ func (c *tableCopy) isDue(table *schema.Table) bool {
 func (c *tableCopy) isInUse() bool {
 	queried := c.queried.Load()
 	return queried != nil && time.Since(*queried) < inUseTime
+}
+
+// reload has the worker start again, as soon as it is idle after a build. DuckDB 2.0 filters on runs and dictionaries, rather than row
+// by row, only in columns that it has read from its file. The memory that the build took comes back too.
+func (m *Manager) reload(built bool) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.reloadDue = (m.reloadDue || built) && !m.config.Worker.Dismiss()
 }
 
 func (m *Manager) askForSweep() {

@@ -51,6 +51,8 @@ type Manager struct {
 	copies map[schema.TableID]*tableCopy
 	// swept says that the worker has no table that belongs to no copy.
 	swept bool
+	// reloadDue says that the worker has built a large copy since it started.
+	reloadDue bool
 }
 
 // Open resumes the copies that the journal has notes of. It does not start the worker.
@@ -182,6 +184,7 @@ func (c *tableCopy) advance(ctx context.Context, table *schema.Table) (bool, err
 		if before := c.layout.Load(); err == nil {
 			if more, err = c.load(table); !more && before != c.layout.Load() {
 				_ = c.update("CHECKPOINT") // It compresses the last rows. If it cannot run now, a later one will.
+				c.reload(c.rows.Load() >= rowsWorthReloading)
 			}
 		}
 		return err

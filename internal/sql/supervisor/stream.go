@@ -127,7 +127,9 @@ func (s *Stream) explain(err error) error {
 // Close cancels what is left of the request, and returns when none of its inputs is being read.
 func (s *Stream) Close() {
 	s.cancel(errFinished)
-	s.supervisor.streams.Delete(s.id)
+	if _, open := s.supervisor.streams.LoadAndDelete(s.id); open {
+		s.supervisor.release()
+	}
 	s.scans.Lock()
 	defer s.scans.Unlock()
 	s.inputs = nil

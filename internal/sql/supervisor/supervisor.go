@@ -44,6 +44,8 @@ type Supervisor struct {
 	mutex   sync.Mutex // Guards what follows.
 	process *process
 	closed  bool
+	// requests counts those that have been given the process and are not closed.
+	requests int
 }
 
 // process is one life of the worker.
@@ -52,6 +54,8 @@ type process struct {
 	link    *ipc.Link
 	// alive ends when the process has, with the error that its requests report.
 	alive context.Context
+	// dismissed says that it was ended while it had no requests.
+	dismissed atomic.Bool
 }
 
 // New returns a supervisor that has not started its worker. The program must call worker.RunIfChild first of all.
@@ -81,6 +85,28 @@ func (s *Supervisor) Close() {
 	}
 }
 
+// Dismiss ends the worker if it has no requests, and reports whether none is running now. The next request starts another.
+func (s *Supervisor) Dismiss() bool {
+	s.mutex.Lock()
+	p, idle := s.process, s.requests == 0
+	if idle {
+		s.process = nil
+	}
+	s.mutex.Unlock()
+	if idle && p != nil {
+		p.dismissed.Store(true)
+		p.kill()
+	}
+	return idle
+}
+
+func (s *Supervisor) release() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.requests--
+}
+
+// running returns the process for a request, which must call release.
 func (s *Supervisor) running() (p *process, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -92,6 +118,7 @@ func (s *Supervisor) running() (p *process, err error) {
 			return nil, fmt.Errorf("starting the SQL worker: %w", err)
 		}
 	}
+	s.requests++
 	return s.process, nil
 }
 
@@ -121,21 +148,21 @@ func (s *Supervisor) start() (*process, error) {
 		return nil, err
 	}
 	alive, died := context.WithCancelCause(context.Background())
-	p := &process{command, link, alive}
+	p := &process{command: command, link: link, alive: alive}
 	go link.Serve(s.serveScan)
 	go p.watch()
 	go func() {
-		cause := s.explainExit(command.Wait(), output.last)
+		cause := s.explainExit(p, command.Wait(), output.last)
 		link.Close()
 		died(cause)
 	}()
 	return p, nil
 }
 
-func (s *Supervisor) explainExit(status error, lastWords string) error {
+func (s *Supervisor) explainExit(p *process, status error, lastWords string) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.closed {
+	if s.closed || p.dismissed.Load() {
 		return errShutDown
 	}
 	s.logger.Warn("the SQL worker stopped; the next query starts another", "status", status)
