@@ -38,7 +38,7 @@ public class Jdbc {
         expect(rows(meta.getTables(null, "shop", "%", new String[] {"TABLE", "VIEW"}), "TABLE_NAME", "TABLE_TYPE", "REMARKS"),
                 "[line_items TABLE null, orders TABLE one row an order, spending VIEW null]");
         expect(rows(meta.getColumns(null, "shop", "line\\_items", "%"), "COLUMN_NAME", "TYPE_NAME", "IS_NULLABLE"),
-                "[k int4 NO, data bytea YES, day date YES, name text YES, price float8 YES]");
+                "[k int4 NO, name text YES, price float8 YES, day date YES, data bytea YES]");
         expect(rows(meta.getColumns(null, "shop", "orders", "tags"), "DATA_TYPE"), List.of(Types.ARRAY));
         expect(rows(meta.getPrimaryKeys(null, "shop", "orders"), "COLUMN_NAME", "KEY_SEQ"), "[customer 1, placed 2]");
         expect(rows(meta.getIndexInfo(null, "shop", "orders", false, true), "INDEX_NAME", "COLUMN_NAME"),

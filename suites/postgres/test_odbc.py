@@ -23,10 +23,10 @@ def test_catalog(cursor: pyodbc.Cursor) -> None:
     ]
     assert [(row.column_name, row.type_name) for row in cursor.columns("line_items", schema="shop")] == [
         ("k", "int4"),
-        ("data", "bytea"),
-        ("day", "date"),
         ("name", "text"),
         ("price", "float8"),
+        ("day", "date"),
+        ("data", "bytea"),
     ]
     assert [row.column_name for row in cursor.primaryKeys("orders", schema="shop")] == ["customer", "placed"]
     assert {(row.index_name, row.column_name) for row in cursor.statistics("orders", schema="shop")} == {

@@ -68,8 +68,10 @@ func (p *planner) insert(tokens sqltext.Tokens, c *sqltext.Cursor) (*plan, error
 		}
 	}
 	into, err := p.target(in.name, in.columns)
-	if err == nil && in.columns == nil && in.values != nil && len(in.values[0]) < len(into.columns) && len(in.values[0]) > 0 {
-		into, err = p.target(in.name, schema.ColumnNames(into.columns[:len(in.values[0])]))
+	if err == nil && in.columns == nil {
+		if meant := p.columnsMeant(in, schema.ColumnNames(into.columns)); meant != nil {
+			into, err = p.target(in.name, meant)
+		}
 	}
 	if err == nil && in.conflict != nil {
 		err = p.onConflict(into, in)
@@ -88,6 +90,27 @@ func (p *planner) insert(tokens sqltext.Tokens, c *sqltext.Cursor) (*plan, error
 		}
 		return c.load(into, source)
 	}}, err
+}
+
+// columnsMeant returns nil if an INSERT that names no columns means all of them, in order. Fewer values go to the first columns.
+// A star over the same names goes by name, since views and the tables of other clusters have Cassandra's order.
+func (p *planner) columnsMeant(in *insertion, all []string) (names []string) {
+	if in.values != nil && len(in.values[0]) > 0 && len(in.values[0]) < len(all) {
+		return all[:len(in.values[0])]
+	} else if !in.body.HasPrefix("select", "*", "from") {
+		return nil
+	}
+	q, err := p.query(in.body, nil)
+	if err != nil {
+		return nil // It is planned again, and refused then.
+	}
+	for _, column := range q.Columns {
+		names = append(names, column.Name)
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(all))) {
+		return nil
+	}
+	return names
 }
 
 func (p *planner) insertedRows(in *insertion, into *target) (func(*call) (rows, error), error) {
