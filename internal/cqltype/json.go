@@ -95,7 +95,8 @@ func DecodeJSON(text []byte) (document any, err error) {
 // FoldJSONNames reads an object's keys as CQL names: in lower case, unless they are in double quotes.
 func FoldJSONNames(object map[string]any) map[string]any {
 	folded := make(map[string]any, len(object))
-	for _, name := range slices.Sorted(maps.Keys(object)) {
+	// Of two spellings of a name, Cassandra takes the one that it has to fold, and those sort first.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(object))) {
 		if len(name) >= 2 && name[0] == '"' && name[len(name)-1] == '"' {
 			folded[name[1:len(name)-1]] = object[name]
 		} else {

@@ -33,6 +33,8 @@ type partReader struct {
 	rest        []byte
 	index, size int
 	truncated   bool
+	// lacksSize is set if the value ends within the size of a part.
+	lacksSize bool
 }
 
 func (t *Type) readParts(value []byte) partReader {
@@ -69,7 +71,7 @@ func (r *partReader) next() (part []byte, ok bool) {
 	case len(r.rest) == 0 && r.of.hasFields():
 		size = -1
 	default:
-		r.truncated = true
+		r.truncated, r.lacksSize = true, true
 	}
 	if r.truncated = r.truncated || size > int64(len(r.rest)); r.truncated {
 		return nil, false
@@ -83,14 +85,17 @@ func (r *partReader) next() (part []byte, ok bool) {
 
 // finish says what was wrong with the value's framing, once next has reported the end.
 func (r *partReader) finish() error {
-	t := r.of
+	t, lacking := r.of, ""
+	if r.lacksSize {
+		lacking = "size of "
+	}
 	switch {
 	case !r.truncated && len(r.rest) == 0:
 		return nil
 	case r.truncated && t.Kind == KindTuple:
-		return cqlerr.Invalidf("Not enough bytes to read %dth component", r.index)
+		return cqlerr.Invalidf("Not enough bytes to read %s%dth component", lacking, r.index)
 	case r.truncated && t.Kind == KindUser:
-		return cqlerr.Invalidf("Not enough bytes to read %dth field %s", r.index, t.Fields[r.index])
+		return cqlerr.Invalidf("Not enough bytes to read %s%dth field %s", lacking, r.index, t.Fields[r.index])
 	case r.truncated && t.Kind == KindVector:
 		return cqlerr.Invalidf("Not enough bytes to read a %s", t)
 	case r.truncated:

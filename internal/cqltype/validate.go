@@ -66,7 +66,7 @@ func (t *Type) validateScalar(value []byte) error {
 		}
 	case KindTimeUUID:
 		if uuidVersion(value) != 1 {
-			return cqlerr.Invalidf("Invalid version for TimeUUID type.")
+			return cqlerr.Invalidf("Invalid version for TimeUUID type: %#x", uuidVersion(value))
 		}
 	case KindDecimal:
 		if len(value) <= 4 {

@@ -145,9 +145,13 @@ func (b *Builder) Add(column *schema.Column, value []byte) {
 
 // Prepend puts the elements of a list, in their order, before those of the column.
 func (b *Builder) Prepend(column *schema.Column, list []byte) {
+	// Each list takes its numbers from the top down, so that a later one comes first.
+	next := b.sequence + uint32(column.Type.Len(list))
+	b.sequence = ^next
 	for element := range column.Type.Elements(list) {
 		b.addUnresolved(column, ListPrepend, element)
 	}
+	b.sequence = next
 }
 
 // Remove takes one element out of a set, one key out of a map, or every occurrence of a value out of a list.

@@ -215,7 +215,15 @@ func compareColumns(a, b *Column) int {
 	if a.Kind != b.Kind || a.IsKey() {
 		return cmp.Compare(a.Kind, b.Kind)
 	}
-	return cmp.Compare(a.Name, b.Name)
+	return cmp.Or(cmp.Compare(initial(a.Name), initial(b.Name)), cmp.Compare(a.Name, b.Name))
+}
+
+// initial is signed, since Cassandra lists the names that begin outside ASCII first.
+func initial(name string) int8 {
+	if name == "" {
+		return 0
+	}
+	return int8(name[0])
 }
 
 // WithTable returns a copy of the schema in which a table replaces any of its name. Its keyspace must exist.

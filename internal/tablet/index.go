@@ -15,7 +15,8 @@ import (
 	"github.com/mantodb/manto/internal/token"
 )
 
-// MaxIndexedValueBytes is the size from which an indexed column refuses a value, as in Cassandra.
+// MaxIndexedValueBytes is the size from which a column with a plain index refuses a value, as in Cassandra.
+// A longer term has no entry, and a lookup of one scans the rows. Numbers are looked up by range, so they need their entries.
 const MaxIndexedValueBytes = 65535
 
 // index is a secondary index, or the index of an observed table's rows by expiry.
@@ -187,6 +188,10 @@ func (m *machine) updateIndex(x *index, before, after *row.Row) {
 	old, next := &m.tracker.entries[0], &m.tracker.entries[1]
 	old.collect(x, before)
 	next.collect(x, after)
+	if x.column != nil && !x.column.Type.IsNumeric() {
+		oversized := func(entry indexEntry) bool { return len(entry.term) > MaxIndexedValueBytes }
+		old.list, next.list = slices.DeleteFunc(old.list, oversized), slices.DeleteFunc(next.list, oversized)
+	}
 	byTerm := func(a, b indexEntry) int { return bytes.Compare(a.term, b.term) }
 	for _, entry := range old.list {
 		if _, kept := slices.BinarySearchFunc(next.list, entry, byTerm); !kept {
@@ -210,6 +215,10 @@ func (k *tracker) entryKey(x *index, entry indexEntry, r *row.Row) []byte {
 	return k.key
 }
 
+func (x *index) isBounded() bool {
+	return x.column != nil && (!x.definition.SAI || x.column.Type.IsNumeric())
+}
+
 // checkIndexable refuses a mutation with a value that is too large for an index.
 func (t *table) checkIndexable(mutation row.Mutation) error {
 	if len(t.indexes) == 0 || len(mutation) <= MaxIndexedValueBytes {
@@ -219,7 +228,7 @@ func (t *table) checkIndexable(mutation row.Mutation) error {
 	for suffix, record := range mutation.Parts() {
 		for cells.Reset(record, row.NoTimestamp); (len(suffix) == 0 || suffix[0] == row.TagRow) && cells.Next(); {
 			for _, x := range t.indexes {
-				if x.column != nil && row.SlotOf(x.column.ID) == cells.Slot && len(cells.Value) >= MaxIndexedValueBytes {
+				if x.isBounded() && row.SlotOf(x.column.ID) == cells.Slot && len(cells.Value) >= MaxIndexedValueBytes {
 					return cqlerr.Invalidf("Cannot index value of size %d for index %s on %s(%s) (maximum allowed size=%d)",
 						len(cells.Value), x.definition.Name, t, x.column.Name, MaxIndexedValueBytes)
 				}

@@ -71,7 +71,7 @@ func (s *scanner) readIndexed() {
 // readEntries reads the rows that the index names, unless it reports that a scan would do better.
 func (s *scanner) readEntries(filter *indexFilter) bool {
 	equality := filter.isEquality(s.read.Index)
-	if !equality && s.read.PartitionKey != nil {
+	if !equality && s.read.PartitionKey != nil || len(filter.start) > MaxIndexedValueBytes {
 		return false
 	}
 	entries, err := s.cursor.Clone()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -15,6 +16,9 @@ const (
 	writeFailure cqlerr.Code = 0x1500
 )
 
+// refusedOwnState is common enough for its statements not to be shown.
+const refusedOwnState = "a refusal of its own paging state"
+
 var javaException = regexp.MustCompile(`\w+(Exception|Error)\b`)
 
 // failure names the way in which Cassandra broke down instead of answering, or is "".
@@ -24,7 +28,7 @@ func (o *outcome) failure() string {
 	}
 	switch o.refusal.Code {
 	case cqlerr.Server:
-		return "server error " + javaException.FindString(o.refusal.Message)
+		return "server error, " + cmp.Or(javaException.FindString(o.refusal.Message), "other")
 	case readFailure:
 		return "read failure"
 	case writeFailure:
@@ -47,6 +51,9 @@ func (p *pair) contradiction(ctx context.Context, s step, want, got *outcome) st
 		return ""
 	}
 	if s.pageSize = 0; agrees() {
+		if want.refusal != nil && want.refusal.Code == cqlerr.Protocol {
+			return refusedOwnState
+		}
 		return "contradicted without paging"
 	}
 	if !strings.HasSuffix(s.text, " ALLOW FILTERING") {
@@ -58,16 +65,20 @@ func (p *pair) contradiction(ctx context.Context, s step, want, got *outcome) st
 	return ""
 }
 
-// dropIndexes drops the keyspace's indexes on both servers, and reports whether it had any.
-func (p *pair) dropIndexes(ctx context.Context) bool {
-	indexes, err := p.cassandra.Exec(ctx, "SELECT index_name FROM system_schema.indexes WHERE keyspace_name = '"+p.keyspace+"'")
+// dropIndexes drops the keyspace's indexes on both servers, but for those that change how text compares.
+// It reports whether there were any.
+func (p *pair) dropIndexes(ctx context.Context) (dropped bool) {
+	indexes, err := p.cassandra.Exec(ctx, "SELECT index_name, options FROM system_schema.indexes WHERE keyspace_name = '"+p.keyspace+"'")
 	if err != nil {
 		return false
 	}
-	for name := range indexes.Rows() {
-		if p.mustRun(ctx, "DROP INDEX "+cqltype.QuoteName(string(name[0]))) != nil {
+	for index := range indexes.Rows() {
+		if strings.Contains(string(index[1]), "case_sensitive") {
+			continue
+		} else if p.mustRun(ctx, "DROP INDEX "+cqltype.QuoteName(string(index[0]))) != nil {
 			return false
 		}
+		dropped = true
 	}
-	return indexes.RowCount > 0
+	return dropped
 }

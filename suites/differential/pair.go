@@ -25,6 +25,8 @@ type step struct {
 	atSeconds int
 	// timestampMicros stamps writes, unless it is 0.
 	timestampMicros int64
+	// scripted marks a step of a golden script, which is never left out for being contradicted.
+	scripted bool
 	// differs marks a documented difference: it runs on both servers, and is not compared.
 	differs bool
 	// appliedOnly marks conditions on static columns alone. Which row is shown when they fail is not compared.
@@ -137,18 +139,19 @@ func (p *pair) run(ctx context.Context, s step) (verdict, error) {
 	if !s.differs {
 		v.difference = compare(&want, &got)
 	}
-	if v.difference != "" && err == nil && s.isRead() {
+	if v.difference != "" && err == nil && s.isRead() && !s.scripted {
 		v.leftOut = p.contradiction(ctx, s, &want, &got)
 	}
 	return v, err
 }
 
-// askCassandra waits for an index that is still being built.
+// askCassandra waits for an index that is still being built, and prepares again what Cassandra has evicted meanwhile.
 func (p *pair) askCassandra(ctx context.Context, s step) (outcome, error) {
 	const attempts = 500
 	for attempt := 1; ; attempt++ {
 		o, err := p.ask(ctx, p.cassandra, s)
-		if attempt == attempts || o.refusal == nil || !strings.Contains(o.refusal.Message, "INDEX_NOT_AVAILABLE") {
+		if attempt == attempts || o.refusal == nil ||
+			o.refusal.Code != cqlerr.Unprepared && !strings.Contains(o.refusal.Message, "INDEX_NOT_AVAILABLE") {
 			return o, err
 		}
 		time.Sleep(10 * time.Millisecond)

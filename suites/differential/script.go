@@ -71,7 +71,7 @@ func parseScript(text string) (steps []step, err error) {
 		if len(words) == 0 || words[0] != "cql" {
 			continue
 		}
-		s := step{pageSize: client.DefaultPageSize}
+		s := step{pageSize: client.DefaultPageSize, scripted: true}
 		for _, argument := range words[1:] {
 			if err := s.setArgument(argument); err != nil {
 				return nil, fmt.Errorf("%s: %w", lines[0], err)
@@ -142,7 +142,7 @@ func replayScript(ctx context.Context, p *pair, totals *tally, path string) erro
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.text, err)
 		}
-		if totals.count(v); v.difference != "" {
+		if totals.count(v); v.differs() {
 			totals.report(v, fmt.Sprintf("# %s: %.400s\n%s", filepath.Base(path), s, v.difference))
 		}
 		if parsed, _ := parser.Parse(s.text); parsed != nil {

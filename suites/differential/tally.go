@@ -47,9 +47,12 @@ func (t *tally) count(v verdict) int {
 func (t *tally) report(v verdict, text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if v.differs() {
+	switch {
+	case v.differs():
 		t.differences++
-	} else {
+	case v.leftOut == refusedOwnState:
+		return
+	default:
 		fmt.Println("# Left out, as Cassandra's answer is", v.leftOut)
 	}
 	fmt.Println(text)

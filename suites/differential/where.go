@@ -14,6 +14,7 @@ type clause struct {
 	table     *schema.Table
 	target    []value
 	relations []string
+	leading   []byte
 }
 
 func (g *generator) newClause(table *schema.Table) *clause {
@@ -81,15 +82,22 @@ func (c *clause) interval(column *schema.Column) {
 	})
 }
 
-// tuple returns values for several columns.
+// tuple returns values for several columns, and leaves the first in c.leading.
 func (c *clause) tuple(columns []*schema.Column) string {
 	row := pick(c.generator, c.rows...)
+	valueOf := func(column *schema.Column) value {
+		v := c.valueIn(row, column)
+		if column == columns[0] {
+			c.leading = v.encoded
+		}
+		return v
+	}
 	if !c.step.prepared || c.oneIn(2) {
-		return "(" + join(columns, ", ", func(column *schema.Column) string { return c.termOf(column.Type, c.valueIn(row, column)) }) + ")"
+		return "(" + join(columns, ", ", func(column *schema.Column) string { return c.termOf(column.Type, valueOf(column)) }) + ")"
 	}
 	var packed []byte
 	for _, column := range columns {
-		packed = cqltype.AppendElement(packed, c.valueIn(row, column).encoded)
+		packed = cqltype.AppendElement(packed, valueOf(column).encoded)
 	}
 	return c.bind(packed)
 }
@@ -110,10 +118,7 @@ func (c *clause) clustering() {
 	case 0, 1:
 		c.interval(columns[0])
 	case 2, 3:
-		c.inequalities(func(operator string) string {
-			names, tied := run()
-			return names + operator + c.tuple(tied)
-		})
+		c.tupleInterval(run)
 	case 4:
 		c.add(names + " = " + c.tuple(tied))
 	case 5:
@@ -121,6 +126,25 @@ func (c *clause) clustering() {
 			return // Here Cassandra takes an empty value to be unset.
 		}
 		c.add(names + " IN (" + c.repeat(3, ", ", func() string { return c.tuple(tied) }) + ")")
+	}
+}
+
+// tupleInterval leaves out an upper end that differs in length from the lower, unless its first value is the greater.
+// Cassandra finds the wrong rows between such ends.
+func (c *clause) tupleInterval(run func() (string, []*schema.Column)) {
+	var lower []byte
+	var lowerSize, bound int
+	confusing := false
+	c.inequalities(func(operator string) string {
+		names, tied := run()
+		bound = len(c.step.values)
+		relation := names + operator + c.tuple(tied)
+		confusing = lowerSize > 0 && lowerSize != len(tied) && tied[0].Type.Compare(lower, c.leading) >= 0
+		lower, lowerSize = c.leading, len(tied)
+		return relation
+	})
+	if confusing {
+		c.relations, c.step.values, c.step.unset = c.relations[:len(c.relations)-1], c.step.values[:bound], c.step.unset[:bound]
 	}
 }
 

@@ -27,8 +27,13 @@ type Use struct{ Keyspace string }
 type Unsupported struct {
 	// Feature is "User-defined functions", "User-defined aggregates", "Triggers" or "Certificate identities".
 	Feature string
-	// DropIfExists marks DROP ... IF EXISTS, which has nothing to do and so succeeds.
-	DropIfExists bool
+	// Dropped is "Function", "Aggregate", "Trigger" or "Identity" if the statement drops one, which cannot exist.
+	Dropped  string
+	IfExists bool
+	// Name is that of what is dropped. A trigger has its table's keyspace.
+	Name Name
+	// Detail is what stands after the name in a refusal: the types of a function's arguments, or a trigger's table.
+	Detail string
 }
 
 func (*Use) statement()         {}

@@ -17,19 +17,23 @@ const (
 )
 
 var (
-	flag     = satisfying(isBoolean, "%[2]s should either be 'true' or 'false', not %[1]s")
-	positive = atLeast(1, "%[2]s must be larger than 0, but was %[1]s")
-	decimal  = satisfying(func(value string) bool { return !math.IsNaN(decimalOf(value)) }, "%s is not a parsable float for %s")
-	count    = between(0, math.MaxInt32, "Invalid value %s for '%s' compaction sub-option - must be an integer")
-	size     = satisfying(byteSize.MatchString, "%[2]s %[1]s is not a valid size in bytes")
+	flag      = satisfying(isBoolean, "%[2]s should either be 'true' or 'false', not %[1]s")
+	positive  = allOf(integer, atLeast(1, "%[2]s must be larger than 0, but was %[1]s"))
+	integer   = between(math.MinInt32, math.MaxInt32, "%s is not a parsable int (base10) for %s")
+	decimal   = satisfying(func(value string) bool { return !math.IsNaN(decimalOf(value)) }, "%s is not a parsable float for %s")
+	count     = between(0, math.MaxInt32, "Invalid value %s for '%s' compaction sub-option - must be an integer")
+	largeSize = allOf(
+		satisfying(isByteSize, "%[2]s %[1]s is not a valid size in bytes"),
+		satisfying(func(text string) bool { return bytesOf(text) >= 1<<20 }, "%[2]s %[1]s is not acceptable, size must be at least 1.000MiB"),
+		satisfying(func(text string) bool { return bytesOf(text) < 1<<63 }, "%[2]s %[1]s is out of range of Long."))
 
-	byteSize = regexp.MustCompile(`^[0-9.]+(?:[eE][+-]?\d+)? ?(?:[kKMGTPE]i?)?B$`)
+	byteSize = regexp.MustCompile(`^([0-9.]+(?:[eE][+-]?\d+)?) ?(?:([kKMGTPE])(i?))?B$`)
 	scaling  = regexp.MustCompile(`^\s*(?:N|[LT]\d+|[+-]?\d+)\s*(?:,\s*(?:N|[LT]\d+|[+-]?\d+)\s*)*$`)
 )
 
 var commonCompaction = subOptions{
 	"enabled":                        flag,
-	"log_all":                        flag,
+	"log_all":                        satisfying(isBoolean, "'%[2]s' should either be 'true' or 'false', not %[1]s"),
 	"only_purge_repaired_tombstones": anything,
 	"tombstone_compaction_interval":  atLeast(0, "%[2]s must be greater than 0, but was %[1]s"),
 	"unchecked_tombstone_compaction": satisfying(isBoolean, "'%[2]s' should be either 'true' or 'false', not '%[1]s'"),
@@ -53,17 +57,19 @@ var strategies = map[string]subOptions{
 	"TimeWindowCompactionStrategy": merged(sizeTiered, subOptions{
 		"timestamp_resolution":   oneOf("%s is not valid for %s", "SECONDS", "MILLISECONDS", "MICROSECONDS", "NANOSECONDS"),
 		"compaction_window_unit": oneOf("%s is not valid for %s", "MINUTES", "HOURS", "DAYS"),
-		"compaction_window_size": atLeast(1, "%s must be greater than 1 for %s"),
+		"compaction_window_size": allOf(integer, atLeast(1, "%s must be greater than 1 for %s")),
 
 		"expired_sstable_check_frequency_seconds": atLeast(0, "%[2]s must not be negative, but was %[1]s"),
-		"unsafe_aggressive_sstable_expiration":    flag,
+		"unsafe_aggressive_sstable_expiration":    satisfying(isBoolean, "%[2]s is not 'true' or 'false' (%[1]s)"),
 	}),
 	"UnifiedCompactionStrategy": merged(commonCompaction, subOptions{
 		"scaling_parameters":      satisfying(scaling.MatchString, "Scaling parameter %s of %s must be N, Lx, Tx or an integer"),
-		"base_shard_count":        atLeast(1, "Invalid configuration, %[2]s should be positive: %[1]s"),
-		"max_sstables_to_compact": between(math.MinInt32, math.MaxInt32, "%s is not a parsable int (base10) for %s"),
-		"target_sstable_size":     size, "flush_size_override": size, "min_sstable_size": size,
-		"sstable_growth": satisfying(isFraction, "%[2]s %[1]s must be between 0 and 1"),
+		"base_shard_count":        allOf(integer, atLeast(1, "Invalid configuration, %[2]s should be positive: %[1]s")),
+		"max_sstables_to_compact": integer,
+		"target_sstable_size":     largeSize,
+		"flush_size_override":     largeSize,
+		"min_sstable_size":        satisfying(isByteSize, "%s is not a valid size in bytes for %s"),
+		"sstable_growth":          satisfying(isFraction, "%[2]s %[1]s must be between 0 and 1"),
 		"overlap_inclusion_method": satisfying(inAnyCase("NONE", "SINGLE", "TRANSITIVE"),
 			"Invalid overlap inclusion method %s. The valid options for %s are [NONE, SINGLE, TRANSITIVE]."),
 
@@ -92,7 +98,7 @@ func compaction(options map[string]string) (map[string]string, error) {
 	}
 	options["class"] = class
 	if rules["min_threshold"] == nil {
-		return options, nil
+		return options, checkSizes(options)
 	}
 	options["min_threshold"], options["max_threshold"] = cmp.Or(options["min_threshold"], "4"), cmp.Or(options["max_threshold"], "32")
 	return options, checkTiers(options)
@@ -131,4 +137,25 @@ func isFraction(text string) bool {
 
 func inAnyCase(allowed ...string) func(string) bool {
 	return func(value string) bool { return slices.Contains(allowed, strings.ToUpper(value)) }
+}
+
+func checkSizes(options map[string]string) error {
+	least, target := options["min_sstable_size"], cmp.Or(options["target_sstable_size"], "1GiB")
+	if least != "" && bytesOf(least) >= bytesOf(target)/math.Sqrt2 {
+		return cqlerr.Configf("Invalid configuration, min_sstable_size (%s) should be less than 70%% of the targetSSTableSize (%s)",
+			least, target)
+	}
+	return nil
+}
+
+func isByteSize(text string) bool { return !math.IsNaN(bytesOf(text)) }
+
+// bytesOf reads a size such as 1GiB. It returns NaN for other text.
+func bytesOf(text string) float64 {
+	parts := byteSize.FindStringSubmatch(text)
+	if parts == nil {
+		return math.NaN()
+	}
+	base := map[string]float64{"": 1000, "i": 1024}[parts[3]]
+	return decimalOf(parts[1]) * math.Pow(base, float64(strings.Index(" KMGTPE", strings.ToUpper(parts[2]))))
 }

@@ -33,10 +33,10 @@ type Catalog interface {
 // Plan plans an ast.SchemaStatement or an ast.Unsupported.
 func Plan(parsed ast.Statement, scope statement.Scope, catalog Catalog) (statement.Statement, error) {
 	if unsupported, ok := parsed.(*ast.Unsupported); ok {
-		if unsupported.DropIfExists {
-			return &planned{}, nil
+		if err := refuseUnsupported(unsupported, scope); err != nil {
+			return nil, err
 		}
-		return nil, cqlerr.Invalidf("%s are disabled: Manto does not support them", unsupported.Feature)
+		return &planned{}, nil
 	}
 	change, ok := parsed.(ast.SchemaStatement)
 	if !ok {

@@ -20,7 +20,7 @@ func (e *edit) createKeyspace(s *ast.CreateKeyspace) error {
 		return err
 	case replication == nil:
 		return cqlerr.Invalidf("Missing mandatory option 'replication'")
-	case e.keyspace != nil:
+	case e.keyspace != nil || isReplicatedSystem(e.name):
 		return unless(s.IfNotExists, e.alreadyExists(""))
 	case len(replication) == 0:
 		return cqlerr.Configf("Missing replication strategy class")
@@ -37,7 +37,10 @@ func (e *edit) alterKeyspace(s *ast.AlterKeyspace) error {
 	if err != nil {
 		return err
 	}
-	if e.keyspace == nil {
+	if isReplicatedSystem(e.name) {
+		e.warn("The options of %s have no effect in Manto: every node has the roles, and can read all traces and view states", e.name)
+		return nil
+	} else if e.keyspace == nil {
 		return unless(s.IfExists, e.requireKeyspace())
 	}
 	e.report(updated, onKeyspace, "")
@@ -92,6 +95,9 @@ func (e *edit) replication(options map[string]string) (schema.Replication, error
 		return e.simpleStrategy(options)
 	case javaPackage + "NetworkTopologyStrategy":
 		return e.networkStrategy(options)
+	case javaPackage + "OldNetworkTopologyStrategy":
+		return schema.Replication{}, cqlerr.Configf(
+			"The support for the OldNetworkTopologyStrategy has been removed in C* version 4.0. Use NetworkTopologyStrategy")
 	case javaPackage + "LocalStrategy":
 		return schema.Replication{}, cqlerr.Invalidf("Unable to use given strategy class: LocalStrategy is reserved for internal use.")
 	}
@@ -140,7 +146,10 @@ func (e *edit) networkStrategy(options map[string]string) (schema.Replication, e
 	}
 	for _, datacenter := range sortedKeys(options) {
 		var err error
-		if factors[datacenter], err = parseFactor(options[datacenter]); err != nil {
+		if strings.EqualFold(datacenter, factorOption) {
+			return schema.Replication{}, cqlerr.Configf("%s should not appear as an option at construction time for "+
+				"NetworkTopologyStrategy. Write it in lower case", factorOption)
+		} else if factors[datacenter], err = parseFactor(options[datacenter]); err != nil {
 			return schema.Replication{}, err
 		}
 	}
@@ -162,6 +171,8 @@ func parseFactor(text string) (int, error) {
 	full, transient, hasTransient := strings.Cut(text, "/")
 	factor, ok := parseInt32(full)
 	switch {
+	case strings.Contains(transient, "/"):
+		return 0, cqlerr.Configf("Replication factor format is <replicas> or <replicas>/<transient>")
 	case !ok:
 		return 0, cqlerr.Configf(`For input string: "%s". A replication factor must be an integer`, full)
 	case hasTransient && transient != "0":

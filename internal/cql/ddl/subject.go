@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mantodb/manto/internal/cql/ast"
@@ -76,18 +77,28 @@ func ownerOf(keyspace *schema.Keyspace, name string, kind ast.ObjectKind) string
 	return ""
 }
 
+func isLocalSystem(keyspace string) bool {
+	return slices.Contains([]string{"system", "system_schema", "system_views", "system_virtual_schema"}, strings.ToLower(keyspace))
+}
+
+// isReplicatedSystem reports whether an operator of Cassandra would choose the keyspace's replication.
+func isReplicatedSystem(keyspace string) bool {
+	return slices.Contains([]string{"system_traces", "system_auth", "system_distributed"}, strings.ToLower(keyspace))
+}
+
+func errSystemKeyspace(keyspace string) error {
+	return cqlerr.Invalidf("System keyspace '%s' is not user-modifiable", keyspace)
+}
+
 // check protects the names of Cassandra's system keyspaces, whether or not Manto has them all.
 func (s subject) check(kind ast.ObjectKind) error {
-	switch strings.ToLower(s.keyspace) {
-	case "system", "system_schema", "system_views", "system_virtual_schema":
-		if kind == ast.SchemaObject || kind == ast.IndexObject || kind == ast.ViewObject {
-			return cqlerr.Invalidf("System keyspace '%s' is not user-modifiable", s.keyspace)
-		}
+	configures := kind == ast.SchemaObject || kind == ast.KeyspaceObject && s.access.Permission == schema.Alter
+	switch {
+	case isLocalSystem(s.keyspace) && (kind == ast.SchemaObject || kind == ast.IndexObject || kind == ast.ViewObject):
+		return errSystemKeyspace(s.keyspace)
+	case isLocalSystem(s.keyspace):
 		return cqlerr.New(cqlerr.Unauthorized, "%s keyspace is not user-modifiable.", s.keyspace)
-	case "system_traces", "system_auth", "system_distributed":
-		if kind == ast.SchemaObject {
-			return (&edit{name: s.keyspace}).alreadyExists("")
-		}
+	case isReplicatedSystem(s.keyspace) && !configures:
 		return cqlerr.New(cqlerr.Unauthorized, "Cannot %s <%s>", s.access.Permission, s.resource(kind))
 	}
 	if !plainName.MatchString(s.keyspace) {

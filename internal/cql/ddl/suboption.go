@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -45,6 +46,15 @@ func suggestClass(class string, classes map[string]subOptions) string {
 
 func satisfying(ok func(value string) bool, refusal string) rule {
 	return func(name, value string) error { return unless(ok(value), cqlerr.Configf(refusal, value, name)) }
+}
+
+func allOf(rules ...rule) rule {
+	return func(name, value string) (err error) {
+		for _, check := range rules {
+			err = cmp.Or(err, check(name, value))
+		}
+		return err
+	}
 }
 
 func anything(_, _ string) error { return nil }

@@ -79,6 +79,9 @@ func fromJSON(name string, _ []*cqltype.Type, receiver *cqltype.Type) (*Function
 		if err != nil {
 			return f.explain(nil, cqlerr.Invalidf("Could not decode JSON string '%s': %v", args[0], err))
 		}
+		if _, isString := document.(string); isString && receiver.Kind == cqltype.KindDuration {
+			return receiver.FromJSONValue(document) // Cassandra blames the request for a bad duration, not the function.
+		}
 		return f.explain(receiver.FromJSONValue(document))
 	}, cqltype.Text)
 	return f, nil

@@ -34,9 +34,11 @@ func bindDocument(parsed *ast.Insert, terms *term.Binder) (d *document, err erro
 
 func (d *document) request(outer *statement.Request) (inner *statement.Request, err error) {
 	if inner = d.constant; inner == nil {
-		text, _, err := d.text.Eval(outer)
+		text, unset, err := d.text.Eval(outer)
 		if err != nil {
 			return nil, err
+		} else if unset {
+			return nil, cqlerr.Invalidf("Could not decode JSON string as a map: its marker is unset")
 		}
 		if inner, err = d.decode(text); err != nil {
 			return nil, err

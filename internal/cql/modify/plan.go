@@ -220,6 +220,12 @@ func (s *Statement) check() error {
 		return cqlerr.Invalidf("Cannot provide custom TTL for counter updates")
 	case s.table.View != nil:
 		return cqlerr.Invalidf("Cannot directly modify a materialized view")
+	case s.table.Virtual && s.using.timestamp != nil:
+		return cqlerr.Invalidf("Custom timestamp is not supported by virtual tables")
+	case s.table.Virtual && s.using.ttl != nil:
+		return cqlerr.Invalidf("Expiring columns are not supported by virtual tables")
+	case s.table.Virtual && s.IsConditional():
+		return cqlerr.Invalidf("Conditional updates are not supported by virtual tables")
 	}
 	return checkWritable(s.table)
 }
@@ -263,6 +269,8 @@ func planTruncate(parsed *ast.Truncate, scope statement.Scope, writer Writer) (s
 	}
 	if table.View != nil {
 		return nil, cqlerr.Invalidf("Cannot TRUNCATE materialized view directly; must truncate base table instead")
+	} else if table.Virtual {
+		return nil, cqlerr.Invalidf("Truncation is not supported by table %s", table)
 	}
 	signature := statement.Signature{Needs: []schema.Access{access(schema.Modify, table)}}
 	return &truncate{signature, table, writer}, checkWritable(table)

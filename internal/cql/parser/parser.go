@@ -15,12 +15,18 @@ import (
 // MaxNesting bounds the depth of brackets, types and chains of operators, and so the recursion of all who walk a tree.
 const MaxNesting = 200
 
+// MaxMarkers is how many values the protocol can bind to a statement.
+const MaxMarkers = 1<<16 - 1
+
 // Parse parses one statement, which may end in semicolons.
 func Parse(text string) (ast.Statement, error) {
 	return parse(text, func(p *parser) ast.Statement {
 		statement := p.statement()
 		for p.token.Is(";") {
 			p.advance()
+		}
+		if p.markers > MaxMarkers {
+			panic(cqlerr.New(cqlerr.Invalid, "Too many markers(?). %d markers exceed the allowed maximum of %d", p.markers, MaxMarkers))
 		}
 		return statement
 	})

@@ -174,7 +174,8 @@ func (p *parser) resource() ast.Resource {
 	case (isName(next) || next.Kind == String) && p.accept("role"):
 		return ast.Resource{Kind: ast.RoleResource, Name: ast.Name{Name: p.roleName()}}
 	case isName(next) && p.accept("function"):
-		return ast.Resource{Kind: ast.FunctionResource, Name: p.signature()}
+		name, _ := p.signature()
+		return ast.Resource{Kind: ast.FunctionResource, Name: name}
 	}
 	p.acceptTable()
 	return ast.Resource{Kind: ast.TableResource, Name: p.tableName()}

@@ -1,6 +1,10 @@
 package parser
 
-import "github.com/mantodb/manto/internal/cql/ast"
+import (
+	"strings"
+
+	"github.com/mantodb/manto/internal/cql/ast"
+)
 
 // These statements are parsed only to tell a user that the feature is missing, rather than that the syntax is wrong.
 const (
@@ -60,19 +64,21 @@ func (p *parser) createAggregate() {
 	}
 }
 
-// signature parses a function's name and any argument types.
-func (p *parser) signature() ast.Name {
-	name := p.functionName()
+// signature parses a function's name and any argument types, which it returns as written.
+func (p *parser) signature() (name ast.Name, types string) {
+	name = p.functionName()
 	if p.accept("(") {
-		until(p, ")", (*parser).cqlType)
+		types = "(" + strings.Join(until(p, ")", func(p *parser) string { return p.cqlType().String() }), ", ") + ")"
 	}
-	return name
+	return name, types
 }
 
-func (p *parser) triggerName() ast.Name {
-	p.name()
+func (p *parser) triggerName() (name ast.Name, table string) {
+	name.Name = p.name()
 	p.expect("on")
-	return p.tableName()
+	on := p.tableName()
+	name.Keyspace = on.Keyspace
+	return name, on.Name
 }
 
 func (p *parser) addIdentity() ast.Statement {
@@ -87,17 +93,17 @@ func (p *parser) dropUnsupported() ast.Statement {
 	s := &ast.Unsupported{}
 	switch {
 	case p.accept("function"):
-		s.Feature, s.DropIfExists = functions, p.ifExists()
-		p.signature()
+		s.Feature, s.Dropped, s.IfExists = functions, "Function", p.ifExists()
+		s.Name, s.Detail = p.signature()
 	case p.accept("aggregate"):
-		s.Feature, s.DropIfExists = aggregates, p.ifExists()
-		p.signature()
+		s.Feature, s.Dropped, s.IfExists = aggregates, "Aggregate", p.ifExists()
+		s.Name, s.Detail = p.signature()
 	case p.accept("trigger"):
-		s.Feature, s.DropIfExists = triggers, p.ifExists()
-		p.triggerName()
+		s.Feature, s.Dropped, s.IfExists = triggers, "Trigger", p.ifExists()
+		s.Name, s.Detail = p.triggerName()
 	case p.accept("identity"):
-		s.Feature, s.DropIfExists = identities, p.ifExists()
-		p.roleName()
+		s.Feature, s.Dropped, s.IfExists = identities, "Identity", p.ifExists()
+		s.Name.Name = p.roleName()
 	default:
 		p.noAlternative()
 	}

@@ -207,8 +207,13 @@ func (e *execution) scan(ctx context.Context) (err error) {
 		return err
 	}
 	if where.HasClustering() {
-		if e.read.Slices, err = where.Slices(e.req, &e.scratch); err != nil || len(e.read.Slices) == 0 {
+		if e.read.Slices, err = where.Slices(e.req, &e.scratch); err != nil {
 			return err
+		} else if len(e.read.Slices) == 0 {
+			if s.readsStatics && !where.IsColumnRange() && e.pagesSort() {
+				return errPagedSort // Cassandra would read the static cells, though it has no row to show them in.
+			}
+			return nil
 		}
 	}
 	switch {

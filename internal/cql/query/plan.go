@@ -40,6 +40,7 @@ type Select struct {
 	ordinals []int
 	// showsOnlyKeys is set if nothing but the filter looks beyond the primary key.
 	showsOnlyKeys bool
+	readsStatics  bool
 	// masks is nil unless the table has masked columns.
 	masks           *masks
 	tableAggregates []Aggregate
@@ -218,6 +219,7 @@ func (p *planner) finish() {
 	p.ordinals = []int{}
 	for _, column := range p.compiler.columns {
 		p.ordinals = append(p.ordinals, column.Ordinal)
+		p.readsStatics = p.readsStatics || column.Kind == schema.Static
 	}
 	slices.Sort(p.ordinals)
 	p.constants = p.compiler.constants

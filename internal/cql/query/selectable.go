@@ -193,6 +193,14 @@ func (s *selectable) isTerm() bool {
 	return false
 }
 
+func (s *selectable) isHintedMarker() bool {
+	hint, ok := s.expr.(*ast.TypeHint)
+	if ok {
+		_, ok = hint.Operand.(*ast.Marker)
+	}
+	return ok
+}
+
 // PreferredType is part of function.Argument, as are IsMarker, Match and String.
 func (s *selectable) PreferredType() *cqltype.Type {
 	switch s.expr.(type) {

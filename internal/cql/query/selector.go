@@ -190,10 +190,13 @@ func (c *compiler) compileColumn(column *schema.Column) (*selector, error) {
 func (c *compiler) compileArgs(f *function.Function, parts []*selectable) (args []*selector, err error) {
 	args = make([]*selector, len(parts))
 	for i, part := range parts {
-		if part.isTerm() {
-			whenUnset := cqlerr.Invalidf("Invalid unset value for argument in call to function %s", f.Name)
+		whenUnset := cqlerr.Invalidf("Invalid unset value for argument in call to function %s", f.Name)
+		switch {
+		case part.isTerm():
 			args[i], err = c.compileTerm(part, f.Params[i], whenUnset)
-		} else {
+		case part.isHintedMarker():
+			args[i], err = c.compileTerm(part.parts[0], part.exact, whenUnset)
+		default:
 			args[i], err = c.compile(part, f.Params[i])
 		}
 		if err != nil {

@@ -27,7 +27,8 @@ type Filter struct {
 	tokens     token.Range
 }
 
-// test compares columns with values. In has a value for each column, choice after choice; IsNot has none.
+// test compares columns with values. In has a value for each column, choice after choice, and for one column
+// they are in order; IsNot has none.
 type test struct {
 	columns []*schema.Column
 	op      ast.Operator
@@ -98,6 +99,9 @@ func (f *Filter) add(r *restriction, req *statement.Request) error {
 	default:
 		values, unset, err := r.evalChoices(nil, req)
 		if r.form == inList {
+			if len(r.columns) == 1 {
+				slices.SortFunc(values, r.first().Type.Compare)
+			}
 			f.tests = append(f.tests, test{columns: r.columns, op: ast.In, values: values})
 			return err
 		}
@@ -171,6 +175,9 @@ func (t *test) passes(r Values) bool {
 		return t.holds(column.Type, value)
 	case t.op == ast.Equal:
 		return t.equals(column.Type, value)
+	case t.op == ast.In && len(t.columns) == 1:
+		_, found := slices.BinarySearchFunc(t.values, value, column.Type.Compare)
+		return found
 	case t.op == ast.In:
 		for choice := range slices.Chunk(t.values, len(t.columns)) {
 			if t.compare(r, choice) == 0 {

@@ -1,7 +1,6 @@
 package restrict
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cql/term"
 	"github.com/mantodb/manto/internal/cqlerr"
-	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
 )
 
@@ -103,25 +101,25 @@ func (r *restriction) evalChoices(dst [][]byte, req *statement.Request) (values 
 }
 
 func (r *restriction) evalChoicesMarker(dst [][]byte, req *statement.Request) ([][]byte, error) {
-	list, unset, err := r.choicesMarker.Eval(req)
+	values, missing, err := r.choicesMarker.EvalItems(dst, req)
 	switch {
-	case errors.Is(err, cqltype.ErrNullElement) && r.first().IsKey():
-		return nil, errNull(r.first())
 	case err != nil:
 		return nil, err
-	case unset && r.parenthesized:
+	case missing == term.UnsetList && r.parenthesized:
 		return nil, cqlerr.Invalidf("Invalid unset value for %s", r.choicesMarker.Name)
-	case unset:
+	case missing == term.UnsetList:
 		return nil, errUnset(r.first())
-	case list == nil && r.parenthesized:
+	case missing == term.NullList && r.parenthesized:
 		return nil, cqlerr.Invalidf("Invalid null value for IN restriction")
-	case list == nil:
+	case missing == term.NullList:
 		return nil, cqlerr.Invalidf("Invalid null value for column %s", r.first().Name)
 	case !r.parenthesized:
-		return r.choicesMarker.Type.Split(dst, list)
+		return values, nil
 	}
-	for packed := range r.choicesMarker.Type.Elements(list) {
-		if dst, err = r.choicesMarker.Type.Elems[0].Split(dst, packed); err != nil {
+	for _, packed := range slices.Clone(values[len(dst):]) {
+		if packed == nil {
+			return nil, errNull(r.first())
+		} else if dst, err = r.choicesMarker.Type.Elems[0].Split(dst, packed); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/mantodb/manto/internal/auth"
 	"github.com/mantodb/manto/internal/cql/ast"
 	"github.com/mantodb/manto/internal/cql/statement"
+	"github.com/mantodb/manto/internal/cqlerr"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
 )
@@ -18,7 +19,7 @@ var (
 )
 
 // listed returns the roles that a LIST covers, in order. Without DESCRIBE a caller sees only the roles that it holds.
-func (c *call) listed(of string, recursive bool) ([]string, error) {
+func (c *call) listed(of string, recursive bool, subject string) ([]string, error) {
 	if of == "" && c.rights.Has(schema.Describe, auth.Resource{Kind: auth.AllRoles}) {
 		return slices.Sorted(maps.Keys(c.Roles)), nil
 	}
@@ -27,9 +28,9 @@ func (c *call) listed(of string, recursive bool) ([]string, error) {
 	}
 	switch {
 	case !slices.Contains(c.Held(c.caller), of) && !c.rights.Has(schema.Describe, auth.OnRole(of)):
-		return nil, unauthorized("You are not authorized to view roles granted to %s, or its permissions", of)
+		return nil, unauthorized("You are not authorized to view %s", subject)
 	case c.Roles[of] == nil:
-		return nil, missing(of)
+		return nil, cqlerr.Invalidf("<role %s> doesn't exist", of)
 	case recursive:
 		return slices.Sorted(slices.Values(c.Held(of))), nil
 	}
@@ -37,7 +38,7 @@ func (c *call) listed(of string, recursive bool) ([]string, error) {
 }
 
 func (c *call) listRoles(tree *ast.ListRoles) error {
-	names, err := c.listed(tree.Of, !tree.NoRecursive)
+	names, err := c.listed(tree.Of, !tree.NoRecursive, "roles granted to "+tree.Of)
 	if tree.Users {
 		c.out.Columns = columns("users", "name super datacenters", cqltype.Text, cqltype.Boolean, cqltype.Text)
 	} else {
@@ -75,7 +76,10 @@ func (c *call) listPermissions(tree *ast.ListPermissions) error {
 			}
 		}
 	}
-	names, err := c.listed(tree.Of, true)
+	if tree.Of == "" && !c.rights.Has(schema.Describe, auth.Resource{Kind: auth.AllRoles}) {
+		return unauthorized("You are not authorized to view everyone's permissions. Add OF %s to see your own", c.caller)
+	}
+	names, err := c.listed(tree.Of, true, tree.Of+"'s permissions")
 	c.out.Columns = columns("permissions", "role username resource permission", cqltype.Text, cqltype.Text, cqltype.Text, cqltype.Text)
 	for _, name := range names {
 		grants, resources := c.Roles[name].Grants, map[string]auth.Resource{}
@@ -84,7 +88,8 @@ func (c *call) listPermissions(tree *ast.ListPermissions) error {
 				resources[resource] = grant.On
 			}
 		}
-		for _, resource := range slices.Sorted(maps.Keys(resources)) {
+		inOrder := func(a, b string) int { return strings.Compare(pathOf(resources[a], a), pathOf(resources[b], b)) }
+		for _, resource := range slices.SortedFunc(maps.Keys(resources), inOrder) {
 			for _, permission := range among(resources[resource].Permissions(), tree.Permissions) {
 				if slices.Contains(grants, auth.Grant{Permission: permission, On: resources[resource]}) {
 					c.out.AddRow([]byte(name), []byte(name), []byte(resource), []byte(permission))
@@ -93,6 +98,20 @@ func (c *call) listPermissions(tree *ast.ListPermissions) error {
 		}
 	}
 	return err
+}
+
+// pathOf orders resources as Cassandra lists them: data before roles, and each after its parent.
+func pathOf(on auth.Resource, name string) string {
+	last := strings.TrimSuffix(name[strings.LastIndexByte(name, ' ')+1:], ">")
+	switch on.Kind {
+	case auth.AllKeyspaces:
+		return "data"
+	case auth.AllTables:
+		return "data/" + last + ".*"
+	case auth.AllRoles, auth.OneRole:
+		return "roles/" + on.Role
+	}
+	return "data/" + last
 }
 
 // among returns the permissions that a statement has named; nil names all.

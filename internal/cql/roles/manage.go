@@ -49,8 +49,10 @@ func (c *call) alter(tree *ast.AlterRole) error {
 	case c.rights.Superuser:
 	case tree.Superuser != nil || c.Rights(tree.Name).Superuser:
 		return unauthorized("Only superusers are allowed to alter superuser status, or a role that has it")
+	case tree.Name == c.caller && tree.Login != nil:
+		return unauthorized("You aren't allowed to alter LOGIN of your own role, only its password")
 	case tree.Name == c.caller && !onlyPassword:
-		return unauthorized("You aren't allowed to alter anything of your own role but its password")
+		return unauthorized("You aren't allowed to alter OPTIONS of your own role, only its password")
 	case tree.Name != c.caller:
 		if err := c.need(schema.Alter, auth.OnRole(tree.Name)); err != nil {
 			return err
@@ -146,13 +148,8 @@ func (c *call) grantPermissions(tree *ast.GrantPermissions) error {
 		return err
 	}
 	permissions := among(on.Permissions(), tree.Permissions)
-	if len(permissions) == 0 {
-		return cqlerr.Syntaxf("Resource type does not support any of the requested permissions")
-	}
-	for _, permission := range append([]schema.Permission{schema.Authorize}, permissions...) {
-		if err := c.need(permission, on); err != nil {
-			return err
-		}
+	if err := c.checkGrant(tree, on, permissions); err != nil {
+		return err
 	}
 	grantee, name := c.Roles[tree.Grantee], on.Name(c.scope.Schema)
 	if grantee == nil {
@@ -169,6 +166,28 @@ func (c *call) grantPermissions(tree *ast.GrantPermissions) error {
 	return nil
 }
 
+func (c *call) checkGrant(tree *ast.GrantPermissions, on auth.Resource, permissions []schema.Permission) error {
+	keyspace := c.scope.Schema.Keyspaces[tree.Resource.Name.Keyspace]
+	changes := func(p schema.Permission) bool { return p != schema.Select && p != schema.Alter }
+	switch {
+	case len(permissions) == 0 && isOfRoles(on):
+		return cqlerr.Syntaxf("Resource type RoleResource does not support any of the requested permissions")
+	case len(permissions) == 0:
+		return cqlerr.Syntaxf("Resource type DataResource does not support any of the requested permissions")
+	case c.scope.Strict && !tree.Revoke && keyspace != nil && keyspace.System && !keyspace.Virtual &&
+		slices.ContainsFunc(permissions, changes):
+		return unauthorized("Granting permissions on system keyspaces is strictly limited, this operation is not permitted")
+	}
+	for _, permission := range append([]schema.Permission{schema.Authorize}, permissions...) {
+		if !c.rights.Has(permission, on) {
+			return unauthorized("User %s has no %s permission on %s or any of its parents", c.caller, permission, on.Name(c.scope.Schema))
+		}
+	}
+	return nil
+}
+
+func isOfRoles(on auth.Resource) bool { return on.Kind == auth.AllRoles || on.Kind == auth.OneRole }
+
 func (c *call) resolve(resource ast.Resource) (auth.Resource, error) {
 	keyspace, table := resource.Name.Keyspace, resource.Name.Name
 	switch resource.Kind {
@@ -176,7 +195,7 @@ func (c *call) resolve(resource ast.Resource) (auth.Resource, error) {
 		return auth.Resource{Kind: auth.AllRoles}, nil
 	case ast.RoleResource:
 		if c.Roles[table] == nil {
-			return auth.Resource{}, missing(table)
+			return auth.Resource{}, cqlerr.Invalidf("Resource <role %s> doesn't exist", table)
 		}
 		return auth.OnRole(table), nil
 	case ast.FunctionResource, ast.MBeanResource:
@@ -188,8 +207,10 @@ func (c *call) resolve(resource ast.Resource) (auth.Resource, error) {
 		}
 	}
 	on, exists := auth.OnData(c.scope.Schema, keyspace, table)
-	if !exists {
-		return on, cqlerr.Invalidf("Resource <%s> doesn't exist%s", ast.Name{Keyspace: keyspace, Name: table}, c.scope.TableAdvice(keyspace, table))
+	if !exists && table == "" {
+		return on, cqlerr.Invalidf("Resource <keyspace %s> doesn't exist%s", keyspace, c.scope.KeyspaceAdvice(keyspace))
+	} else if !exists {
+		return on, cqlerr.Invalidf("Resource <table %s.%s> doesn't exist%s", keyspace, table, c.scope.TableAdvice(keyspace, table))
 	}
 	if resource.Kind == ast.AllTables {
 		on.Kind = auth.AllTables

@@ -5,6 +5,8 @@
 package term
 
 import (
+	"errors"
+
 	"github.com/mantodb/manto/internal/cql/statement"
 	"github.com/mantodb/manto/internal/cqltype"
 )
@@ -79,17 +81,7 @@ func (l *List) Len() int {
 // Eval appends the values to dst, skipping any that are unset.
 func (l *List) Eval(dst [][]byte, req *statement.Request) (values [][]byte, missing Missing, err error) {
 	if l.Marker != nil {
-		switch list, unset, err := l.Marker.Eval(req); {
-		case err != nil:
-			return nil, 0, err
-		case unset:
-			return dst, UnsetList, nil
-		case list == nil:
-			return dst, NullList, nil
-		default:
-			values, err = l.Marker.Type.Split(dst, list)
-			return values, 0, err
-		}
+		return l.Marker.EvalItems(dst, req)
 	}
 	for _, item := range l.Terms {
 		switch value, unset, err := item.Eval(req); {
@@ -102,4 +94,22 @@ func (l *List) Eval(dst [][]byte, req *statement.Request) (values [][]byte, miss
 		}
 	}
 	return dst, missing, nil
+}
+
+// EvalItems appends the values that the marker of IN ? lists. Unlike the elements of a collection, they may be null.
+func (t *Term) EvalItems(dst [][]byte, req *statement.Request) (values [][]byte, missing Missing, err error) {
+	if req.IsUnset(t.marker) {
+		return dst, UnsetList, nil
+	}
+	list := req.Values[t.marker]
+	if list == nil {
+		return dst, NullList, nil
+	} else if err := t.Type.Validate(list); err != nil && !errors.Is(err, cqltype.ErrNullElement) {
+		return nil, 0, err
+	}
+	values, err = t.Type.Split(dst, list)
+	for i := len(dst); i < len(values) && err == nil; i++ {
+		values[i], err = t.Type.Elems[0].Normalize(values[i])
+	}
+	return values, 0, err
 }
