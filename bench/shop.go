@@ -115,7 +115,7 @@ func (s shop) writes() []statement {
 	return []statement{
 		{"Insert one row", inBoth, "INSERT INTO @stock (item, n) VALUES (1, 1)", ""},
 		{"Update one row with IF", inBoth, "UPDATE @stock SET n = 2 WHERE item = 1 IF n >= 0", ""},
-		{"Insert a text of 100n bytes", inBoth, "INSERT INTO @carts (id, body) VALUES (1, '" + strings.Repeat("it''s here ", 10*s.n) + "')", ""},
+		{"Insert a text of 50n bytes", inBoth, "INSERT INTO @carts (id, body) VALUES (1, '" + strings.Repeat("it''s here ", 5*s.n) + "')", ""},
 		{"Insert a set of n", inBoth, "INSERT INTO @carts (id, tags) VALUES (2, {" + numbers + "})", ""},
 		{"Insert a map of n as JSON", inBoth, `INSERT INTO @carts JSON '{"id": 3, "prices": {` + list(s.n, `"#": "p#"`, ", ") + `}}'`, ""},
 		{"Set one of n list elements", inBoth, "UPDATE @carts SET trail[5] = 5 WHERE id = 0", ""},

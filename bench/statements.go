@@ -42,12 +42,13 @@ func (b *bench) timeStatements() {
 	defer cql.Close()
 	defer postgres.Close(b.ctx)
 	routes := slices.Concat(b.cqlRoutes(cql), b.postgresRoutes(postgres), b.otherRoutes(at))
+	untimed := b.postgresRoutes(postgres)[0]
 
 	size := max(int(b.scaled(smallSize)), 20)
 	shops := []shop{{"small", size}, {"large", growth * size}}
 	for _, s := range shops {
 		for _, statement := range s.fixture() {
-			routes[2].ready(statement)()
+			untimed.ready(statement)()
 		}
 	}
 	fmt.Printf("Milliseconds with n = %d, and with n = %d.\n\n| Statement |", size, growth*size)
@@ -57,18 +58,18 @@ func (b *bench) timeStatements() {
 	fmt.Printf("\n|---|%s\n", strings.Repeat("--:|", len(routes)))
 	for i, kind := range shops[0].statements() {
 		if strings.Contains(kind.name, b.Statement) {
-			fmt.Println("|", kind.name, "|", b.timeOnRoutes(routes, kind, shops[1].statements()[i]))
+			fmt.Println("|", kind.name, "|"+b.timeOnRoutes(untimed, routes, kind, shops[1].statements()[i]))
 		}
 	}
 }
 
-func (b *bench) timeOnRoutes(routes []route, small, large statement) (cells string) {
+func (b *bench) timeOnRoutes(untimed route, routes []route, small, large statement) (cells string) {
 	for _, r := range routes {
 		if small.language&r.language == 0 {
 			cells += " |"
 			continue
 		}
-		first, second := b.timeStatement(routes[2], r, small), b.timeStatement(routes[2], r, large)
+		first, second := b.timeStatement(untimed, r, small), b.timeStatement(untimed, r, large)
 		switch {
 		case first == 0 || second == 0:
 			cells += " failed |"
