@@ -74,7 +74,7 @@ func (in *inference) read(ctx context.Context, f *file) error {
 		default:
 			in.observe(f, rec, ofField)
 		}
-		return nil
+		return nil //nolint:nilerr // A malformed record is rejected when the file is loaded.
 	})
 	if units != nil && !slices.ContainsFunc(units.Cells, func(cell record.Cell) bool { return ofField[cell.Field].isTyped() }) {
 		in.observe(f, units, ofField)

@@ -125,7 +125,7 @@ func (p *planner) use(c *sqltext.Cursor) *plan {
 
 // listing returns the query behind SHOW DATABASES and SHOW TABLES [FROM keyspace], or "".
 func listing(c *sqltext.Cursor) string {
-	const own = `NOT SIMILAR TO 'pg_catalog|information_schema|system(_auth|_distributed|_schema|_traces|_views|_virtual_schema)?'`
+	const own = `NOT SIMILAR TO 'pg_catalog|pg_temp|information_schema|system(_auth|_distributed|_schema|_traces|_views|_virtual_schema)?'`
 	if c.AcceptAny("databases", "schemas", "keyspaces") {
 		return "SELECT schema_name AS keyspace FROM information_schema.schemata WHERE schema_name " + own + " ORDER BY 1"
 	} else if !c.Accept("tables") {
