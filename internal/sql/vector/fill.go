@@ -3,7 +3,6 @@ package vector
 import (
 	"encoding/binary"
 	"math/big"
-	"sync"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -107,28 +106,20 @@ func orderedBytes(value []byte) int128 {
 	return int128{low: binary.BigEndian.Uint64(value[8:]), high: int64(binary.BigEndian.Uint64(value) ^ 1<<63)}
 }
 
-var textBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// fillTexts gives the vector all long values as one string, so that it owns their bytes, and then points each at its part.
+// fillTexts puts all long values into one allocation, and points each slot at its part.
 func fillTexts(vec duckdb.Vector, values [][]byte) {
-	slots, buffer := data[text](vec, len(values)), textBuffers.Get().(*[]byte)
-	defer textBuffers.Put(buffer)
-	long := (*buffer)[:0]
+	size := 0
 	for _, value := range values {
 		if len(value) > inlineBytes {
-			long = append(long, value...)
+			size += len(value)
 		}
 	}
-	var next uintptr
-	if *buffer = long; len(long) > 0 {
-		duckdb.UnsafeVectorAssignStringElementLen(vec, 0, long)
-		next = uintptr(*slots[0].pointer())
-	}
+	slots, room := data[text](vec, len(values)), allocate(vec, size)
 	for i, value := range values {
 		slots[i] = text{length: uint32(len(value))}
 		if copy(slots[i].inline[:], value); len(value) > inlineBytes {
-			binary.NativeEndian.PutUint64(slots[i].inline[4:], uint64(next))
-			next += uintptr(len(value))
+			binary.NativeEndian.PutUint64(slots[i].inline[4:], uint64(uintptr(unsafe.Pointer(&room[0]))))
+			room = room[copy(room, value):]
 		}
 	}
 }

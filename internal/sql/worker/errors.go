@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mantodb/manto/internal/cqlerr"
+	"github.com/mantodb/manto/internal/sql/vector"
 )
 
 const internalError = "XX000"
@@ -32,6 +33,7 @@ var states = []struct{ kind, phrase, state string }{
 	{"Out of Range", "", "22003"},
 	{"Invalid Input", "Division by zero", "22012"},
 	{"Invalid Input", "More than one row", "21000"},
+	{"Invalid Input", vector.ErrOutOfMemory.Error(), "53200"},
 	{"Out of Memory", "", "53200"},
 	{"IO", "", "58030"},
 	{"Permission", "", "42501"},

@@ -158,7 +158,11 @@ func mantoScanNext(pointer, output unsafe.Pointer) {
 	}
 	for i, index := range s.columns {
 		column := s.session.request.Inputs[s.index].Columns[index]
-		vector.Fill(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)), column.Type, column.Shape, memory.values[i*rows:][:rows])
+		into := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i))
+		if err := vector.TryFill(into, column.Type, column.Shape, memory.values[i*rows:][:rows]); err != nil {
+			duckdb.FunctionSetError(info, err.Error())
+			return
+		}
 	}
 	duckdb.DataChunkSetSize(chunk, duckdb.IdxT(rows))
 }
