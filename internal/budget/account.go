@@ -53,7 +53,7 @@ func (a *Account) Close() {
 }
 
 // IsFrugal reports whether buffers should be no larger than they have to be.
-func (a *Account) IsFrugal() bool { return a != nil && a.pool.used.Load() > a.pool.limit/4 }
+func (a *Account) IsFrugal() bool { return a != nil && a.pool.isFrugal() }
 
 // Reserve sets the memory that the client's input takes, waiting for room if it grows. Nothing counts as more than half the pool.
 func (a *Account) Reserve(bytes int) error {

@@ -104,3 +104,34 @@ func TestAResultEndsItsPageBeforeItIsRefused(t *testing.T) {
 		t.Errorf("%d bytes are used", pool.Used())
 	}
 }
+
+func TestLongReadsHoldUpNoShortOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := New(limit)
+		account := open(t, pool)
+		account.Hold(limit)
+		grant, turns := account.Grant(), make(chan Turn, 10_000)
+		take := func(short bool) (isTaken func() bool) {
+			return begin(func() error {
+				turn, err := grant.TakeTurn(t.Context(), short)
+				turns <- turn
+				return err
+			})
+		}
+		for range cap(pool.places.other) + cap(pool.places.stragglers) {
+			if !take(false)() {
+				t.Fatal("a read waits although there is a place")
+			}
+		}
+		oneTooMany := take(false)
+		if oneTooMany() || !take(true)() {
+			t.Error("the wrong read waits")
+		}
+		for ; len(turns) > 0; synctest.Wait() {
+			(<-turns).End()
+		}
+		if !oneTooMany() || pool.Used() != limit {
+			t.Errorf("%d bytes are used", pool.Used())
+		}
+	})
+}

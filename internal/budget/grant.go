@@ -1,20 +1,12 @@
 package budget
 
-import (
-	"sync"
-	"time"
-
-	"github.com/mantodb/manto/internal/cqlerr"
-)
+import "github.com/mantodb/manto/internal/cqlerr"
 
 const (
 	// stepBytes is how a grant grows. The first step is free, and the second is never refused.
 	stepBytes = 16 << 10
 	// resultCopies is how often a result is in memory on its way out: as cells, as a frame, and compressed or in segments.
 	resultCopies = 3
-	// A read's turn ends after longestTurn even if the read goes on, so that long ones hold up no others.
-	readersPerCore = 8
-	longestTurn    = 250 * time.Millisecond
 )
 
 // Grant is the memory of one result while it is built. It belongs to one goroutine. The zero Grant, and nil, cover any size.
@@ -29,22 +21,6 @@ func (a *Account) Grant() Grant {
 		return Grant{}
 	}
 	return Grant{pool: a.pool}
-}
-
-// TakeTurn returns when a read may start, which is at once unless memory is short. While it runs, a read has cursors and blocks of
-// the row store that nothing counts, and thousands of clients could all be in the middle of one.
-func (g *Grant) TakeTurn() (end func()) {
-	if g == nil || g.pool == nil || !g.pool.isTight() {
-		return func() {}
-	}
-	readers := g.pool.readers
-	readers <- struct{}{}
-	leave := sync.OnceFunc(func() { <-readers })
-	timer := time.AfterFunc(longestTurn, leave)
-	return func() {
-		timer.Stop()
-		leave()
-	}
 }
 
 // Cover is told a result's size each time that it has grown. If there is no room for more, a result that has pages should end this one.

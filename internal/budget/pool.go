@@ -2,9 +2,8 @@
 //
 // A Pool counts the bytes of requests, results and unsent replies on all ports. As it fills, the node gives way in steps:
 //
-//	a quarter   connections keep no spare buffers
-//	a half      pages end early; reads take turns; a connection is read only while it holds less than an equal share;
-//	            stalled clients are dropped
+//	a quarter   connections keep no spare buffers, and reads take turns
+//	a half      pages end early; a connection is read only while it holds less than an equal share; stalled clients are dropped
 //	all of it   large requests wait, and large results are refused
 //
 // Small requests are never refused, and wait only for their own connection's earlier ones. So a client that does not read its
@@ -13,7 +12,6 @@ package budget
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,7 +34,7 @@ type Pool struct {
 	short            atomic.Bool
 	// turn is held by the first of those who wait for room, and overdraft by the one account that may pass the limit.
 	turn, overdraft chan struct{}
-	readers         chan struct{}
+	places          places
 
 	mu       sync.Mutex // guards accounts
 	accounts map[*Account]struct{}
@@ -46,8 +44,7 @@ type Pool struct {
 func New(limit int64) *Pool {
 	return &Pool{
 		limit: limit, epoch: time.Now(), accounts: map[*Account]struct{}{},
-		turn: make(chan struct{}, 1), overdraft: make(chan struct{}, 1),
-		readers: make(chan struct{}, readersPerCore*runtime.GOMAXPROCS(0)),
+		turn: make(chan struct{}, 1), overdraft: make(chan struct{}, 1), places: newPlaces(),
 	}
 }
 
@@ -77,6 +74,8 @@ func (p *Pool) Take(bytes int64) bool {
 
 // Give undoes Take.
 func (p *Pool) Give(bytes int64) { p.used.Add(-bytes) }
+
+func (p *Pool) isFrugal() bool { return p.used.Load() > p.limit/4 }
 
 func (p *Pool) isTight() bool { return p.used.Load() > p.limit/2 }
 

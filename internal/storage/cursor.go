@@ -93,6 +93,7 @@ func (c *Cursor) Close() error {
 	c.store.iterators.giveBack(c.iterator, c.generation)
 	c.store.iterators.leave()
 	o := &c.overlay
+	o.folder.trim()
 	clear(o.layers)
 	clear(o.sources[:cap(o.sources)])
 	o.layers, o.key, o.value, o.err = o.layers[:0], nil, nil, nil

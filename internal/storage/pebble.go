@@ -118,6 +118,8 @@ type merger struct {
 	record, spare []byte
 }
 
+const keptMergerBytes = 128 << 10
+
 var mergers = sync.Pool{New: func() any { return new(merger) }}
 
 func newMerger(_, value []byte) (pebble.ValueMerger, error) {
@@ -139,7 +141,15 @@ func (m *merger) MergeOlder(value []byte) error {
 
 func (m *merger) Finish(bool) ([]byte, io.Closer, error) { return m.record, m, nil }
 
+// trim lets go of large buffers. In a pool every merger would come to have them, from one large row.
+func (m *merger) trim() {
+	if cap(m.record)+cap(m.spare) > keptMergerBytes {
+		*m = merger{}
+	}
+}
+
 func (m *merger) Close() error {
+	m.trim()
 	mergers.Put(m)
 	return nil
 }

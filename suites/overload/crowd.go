@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -181,7 +182,13 @@ func (c *crowd) visit(ctx context.Context, k kind, t *tally) {
 	}
 }
 
+// workerIsFull matches the errors of a query that the SQL worker has no memory for, which have no code of their own on the CQL port.
+var workerIsFull = regexp.MustCompile(`out of memory|iB used\)`)
+
 func isOverload(err error) bool {
+	if err != nil && workerIsFull.MatchString(err.Error()) {
+		return true
+	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return strings.HasPrefix(refusal.Code, "53") || strings.Contains(refusal.Message, "timed out")
 	}

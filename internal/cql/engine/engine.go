@@ -101,7 +101,11 @@ func (e *Engine) run(ctx context.Context, plan *Plan, req *statement.Request, ou
 	}
 	defer release()
 	if plan.mayRunInline {
-		defer req.Room.TakeTurn()()
+		turn, err := req.Room.TakeTurn(ctx, req.NoWait)
+		if err != nil {
+			return err
+		}
+		defer turn.End()
 	}
 	return plan.Statement.Execute(ctx, req, out)
 }

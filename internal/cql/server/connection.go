@@ -55,14 +55,23 @@ func newConnection(s *Server, socket net.Conn) *connection {
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	c.account = s.config.Memory.Open(c.ctx, c.cancel)
 	c.reader = wire.Reader{Source: socket, MaxBody: maxLoginBody, Account: c.account}
-	c.sender = wire.NewSender(timedWriter{socket}, c.account)
+	c.sender = wire.NewSender(timedWriter{socket, c.cancel}, c.account)
 	c.inFlight.fell.L = &c.inFlight.mu
 	c.keyspace.Store(new(string))
 	return c
 }
 
 // timedWriter gives up on a client that does not read its replies.
-type timedWriter struct{ net.Conn }
+type timedWriter struct {
+	net.Conn
+	hangUp context.CancelFunc
+}
+
+// Close also stops the requests that have been read, since nobody is left to answer.
+func (w timedWriter) Close() error {
+	w.hangUp()
+	return nil
+}
 
 func (w timedWriter) Write(b []byte) (int, error) {
 	if err := w.SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
@@ -123,7 +132,7 @@ func (c *connection) stopReading() {
 // handleArrived handles each frame that has arrived whole, and reports whether the connection can go on.
 func (c *connection) handleArrived() (alive bool) {
 	defer c.survivePanic()
-	for !c.mustPause() || c.pause() == nil {
+	for c.ctx.Err() == nil && (!c.mustPause() || c.pause() == nil) {
 		frame, ok, err := c.reader.Next()
 		switch {
 		case err != nil:
