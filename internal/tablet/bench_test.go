@@ -262,7 +262,8 @@ func BenchmarkQueue(b *testing.B) {
 				for i := range size {
 					cycle(i)
 				}
-				x.commit()
+				// Otherwise the measure would include the flush and compaction of all that came before.
+				x.settle()
 				read := row.Read{Table: table, PartitionKey: integer(1)}
 				x.take(&read, 1)
 				x.take(&read, 1)

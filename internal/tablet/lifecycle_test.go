@@ -119,6 +119,7 @@ func TestDiskUseFallsOnceRowsExpire(t *testing.T) {
 			t.Fatalf("%d of %d bytes are still used", n.first().Size(), full)
 		}
 	}
+	t.Logf("%d bytes before expiry, %d after", full, n.first().Size())
 }
 
 func TestQueueIsNotReadThroughItsTombstones(t *testing.T) {

@@ -171,6 +171,19 @@ func TestRefusedWriteChangesNothing(t *testing.T) {
 	n.expect(row.Read{Table: table})
 }
 
+func TestStorageAttachedIndexFindsAValueTooLargeForAnEntry(t *testing.T) {
+	table := withIndex(newTable(1, column("v", schema.Regular, cqltype.Text)), 2, "v", schema.IndexWhole)
+	table.Indexes[0].SAI = true
+	n, small, large := newNode(t, table), []byte("a"), []byte(strings.Repeat("a", 2*MaxIndexedValueBytes))
+	for i, value := range [][]byte{small, large, small} {
+		n.write(n.mutation(table, 1, int64(i+1), 0, func(b *row.Builder) { b.Set(table.Column("v"), value) }))
+		for _, sought := range [][]byte{small, large} {
+			want := map[bool]int{true: 1}[len(sought) == len(value)]
+			n.expectCount(row.Read{Table: table, Index: &row.IndexLookup{ID: 2, Low: sought, High: sought}}, want)
+		}
+	}
+}
+
 func TestPendingWritesShowOnlyWhereTheyAreGiven(t *testing.T) {
 	table := withIndex(newQueue(1), 2, "v", schema.IndexWhole)
 	n := newNode(t, table)
