@@ -24,6 +24,7 @@ type Stream struct {
 	process    *process
 	conn       *ipc.Conn
 	id         uint64
+	began      time.Time
 	inputs     []*Input
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
@@ -48,7 +49,7 @@ func (s *Supervisor) Start(ctx context.Context, request ipc.Request, inputs ...*
 }
 
 func (s *Supervisor) send(ctx context.Context, request ipc.Request, inputs []*Input) (_ *Stream, err error) {
-	stream := &Stream{supervisor: s, id: request.ID, inputs: inputs}
+	stream := &Stream{supervisor: s, id: request.ID, began: time.Now(), inputs: inputs}
 	if stream.process, err = s.running(); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ const (
 	pingInterval = 5 * time.Second
 	// pingTimeout is long because the worker has a low priority, and replays its log before it answers.
 	pingTimeout = 2 * time.Minute
+	// longRequest is the age from which a request counts as heavy work.
+	longRequest = 500 * time.Millisecond
 	// maxLastWords bounds the text of a dying worker that is passed on to clients.
 	maxLastWords = 300
 )
@@ -151,6 +153,7 @@ func (s *Supervisor) start() (*process, error) {
 	p := &process{command: command, link: link, alive: alive}
 	go link.Serve(s.serveScan)
 	go p.watch()
+	go s.spareCores(p)
 	go func() {
 		cause := s.explainExit(p, command.Wait(), output.last)
 		link.Close()
@@ -186,14 +189,26 @@ func (p *process) kill() {
 	<-p.alive.Done()
 }
 
+// sleep reports whether the process is still alive after some time.
+func (p *process) sleep(d time.Duration) bool {
+	select {
+	case <-p.alive.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (s *Supervisor) hasLongRequest() (found bool) {
+	for _, stream := range s.streams.Range {
+		found = found || time.Since(stream.(*Stream).began) > longRequest
+	}
+	return found
+}
+
 // watch kills the process if it hangs.
 func (p *process) watch() {
-	for {
-		select {
-		case <-p.alive.Done():
-			return
-		case <-time.After(pingInterval):
-		}
+	for p.sleep(pingInterval) {
 		deadline := time.AfterFunc(pingTimeout, p.kill)
 		if conn, err := p.link.Open(); err == nil {
 			if conn.Send(ipc.Request{Operation: ipc.Ping}) == nil {

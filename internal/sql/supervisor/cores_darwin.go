@@ -1,0 +1,4 @@
+package supervisor
+
+// spareCores does nothing: macOS cannot keep a process off a core.
+func (s *Supervisor) spareCores(*process) {}
