@@ -165,7 +165,7 @@ func (x *execution) request(operation ipc.Operation, statement tree.Node, routes
 	}
 	for _, r := range routes {
 		if r.copy != nil {
-			request.CopyRows = max(request.CopyRows, x.estimateRows(r), 1)
+			request.CopyRows = max(request.CopyRows, x.estimateRows(r))
 		}
 	}
 	for _, input := range inputsOf(routes) {

@@ -2,7 +2,6 @@ package ipc
 
 import (
 	"encoding/json"
-	"math/bits"
 
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/sql/sqltype"
@@ -56,17 +55,17 @@ type Request struct {
 	SQL       string          `json:",omitempty"`
 	Tree      json.RawMessage `json:",omitempty"`
 	TimeZone  string          `json:",omitempty"`
-	// CopyRows estimates the rows of the largest column copy that the statement reads. It is 0 only if there is none.
+	// CopyRows estimates the rows of the largest column copy that the statement reads.
 	CopyRows int64   `json:",omitempty"`
 	Inputs   []Input `json:",omitempty"`
 }
 
-// Key is the same for requests that DuckDB would plan alike, unless they read column copies.
+// Key is the same for requests that DuckDB would describe alike.
 func (r Request) Key() string {
 	key := append([]byte(r.TimeZone+"\x00"), r.Tree...)
 	for _, input := range r.Inputs {
 		columns, _ := json.Marshal(input.Columns) // They have no value that JSON cannot hold.
-		key = append(append(key, columns...), byte(bits.Len64(input.EstimatedRows)))
+		key = append(key, columns...)
 	}
 	return string(key)
 }

@@ -10,7 +10,11 @@ import (
 	"github.com/mantodb/manto/internal/sql/vector"
 )
 
-const internalError = "XX000"
+const (
+	internalError = "XX000"
+	// scanFailure opens the message of a scan that could not get its rows.
+	scanFailure = "receiving rows from the node: "
+)
 
 var errNotUTF8 = cqlerr.Statef("22021", "the statement is not valid UTF-8")
 
@@ -34,12 +38,19 @@ var states = []struct{ kind, phrase, state string }{
 	{"Invalid Input", "Division by zero", "22012"},
 	{"Invalid Input", "More than one row", "21000"},
 	{"Invalid Input", vector.ErrOutOfMemory.Error(), "53200"},
+	{"Invalid Input", scanFailure, "58000"},
 	{"Out of Memory", "", "53200"},
 	{"IO", "", "58030"},
 	{"Permission", "", "42501"},
 	{"Not implemented", "", "0A000"},
 	{"INTERRUPT", "", "57014"},
 	{"INTERNAL", "", internalError},
+	// What is not listed counts as a fault of the data, for which a view sets a row aside. These say nothing about the data.
+	{"TransactionContext", "", "40001"},
+	{"Connection", "", "58000"},
+	{"Executor", "", "58000"},
+	{"Scheduler", "", "58000"},
+	{"Serialization", "", "58000"},
 }
 
 // unhelpful matches what a client cannot use: the rewritten statement, stack traces, and advice to change locked settings.
@@ -54,7 +65,7 @@ func translate(message string) error {
 	if kind == "FATAL" {
 		exit(errors.New(message))
 	} else if !found {
-		detail = message
+		return cqlerr.Statef(internalError, "DuckDB failed: %q", message)
 	}
 	state := "22000"
 	for _, known := range states {

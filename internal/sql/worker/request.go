@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"runtime"
 	"strings"
-	"time"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
@@ -21,29 +20,18 @@ import (
 const maxTreeBytes = 16 << 20
 
 func (w *worker) serve(conn *ipc.Conn) {
-	var request ipc.Request
-	err := conn.Receive(&request)
-	key := shelfKey(request)
-	s := w.shelf.take(key)
-	if s == nil && err == nil {
-		s, err = w.connect()
-	}
+	s, err := w.connect()
 	if err != nil {
 		conn.Finish(err)
 		return
 	}
-	s.request = request
-	began, isNew, stop := time.Now(), s.prepared.Ptr == nil, s.interruptOnClose(conn)
-	err = s.answer(conn)
-	stop()
-	if err == nil && key != "" && time.Since(began) < maxShelvedTime && (!isNew || s.execute("ROLLBACK") == nil) {
-		s = w.shelf.put(key, s)
+	defer s.close()
+	if err = conn.Receive(&s.request); err == nil {
+		defer s.interruptOnClose(conn)()
+		err = s.answer(conn)
 	}
 	if conn.Finish(err); err != nil && cqlerr.From(err).State() == internalError {
 		_ = s.execute("SELECT 1") // If DuckDB has given up, this ends the worker, and the next query need not fail too.
-	}
-	if s != nil {
-		s.close()
 	}
 }
 
@@ -173,20 +161,22 @@ func resultColumns(prepared duckdb.PreparedStatement) ([]sqltype.Column, error) 
 	return columns, nil
 }
 
-func (s *session) query(conn *ipc.Conn) (err error) {
-	if s.prepared.Ptr == nil {
-		if s.prepared, err = s.prepareQuery(); err != nil {
-			return err
-		} else if s.columns, err = resultColumns(s.prepared); err != nil {
-			return err
-		}
+func (s *session) query(conn *ipc.Conn) error {
+	prepared, err := s.prepareQuery()
+	if err != nil {
+		return err
 	}
-	if err := conn.Send(ipc.Reply{Columns: s.columns}); err != nil {
+	defer duckdb.DestroyPrepare(&prepared)
+	columns, err := resultColumns(prepared)
+	if err != nil {
+		return err
+	}
+	if err := conn.Send(ipc.Reply{Columns: columns}); err != nil {
 		return err
 	}
 	var result duckdb.Result
 	defer duckdb.DestroyResult(&result)
-	if duckdb.ExecutePreparedStreaming(s.prepared, &result) != duckdb.StateSuccess {
+	if duckdb.ExecutePreparedStreaming(prepared, &result) != duckdb.StateSuccess {
 		return translate(duckdb.ResultError(&result))
 	}
 	var buffer ipc.Batch

@@ -143,7 +143,7 @@ func mantoScanNext(pointer, output unsafe.Pointer) {
 	batch, err := s.receive(memory.batch)
 	if err != nil {
 		if !errors.Is(err, io.EOF) {
-			duckdb.FunctionSetError(info, err.Error())
+			duckdb.FunctionSetError(info, scanFailure+err.Error())
 		}
 		return
 	}

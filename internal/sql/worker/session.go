@@ -8,7 +8,6 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/mantodb/manto/internal/sql/ipc"
-	"github.com/mantodb/manto/internal/sql/sqltype"
 	"github.com/mantodb/manto/internal/sql/vector"
 )
 
@@ -19,15 +18,12 @@ const (
 	maxInterruptDelay = 30 * time.Second
 )
 
-// session is a DuckDB connection, which serves one statement: nothing that it leaves behind reaches another.
+// session is a DuckDB connection, which serves one request: nothing that a statement leaves behind reaches another.
 type session struct {
 	*worker
 	conn    duckdb.Connection
 	id      duckdb.IdxT
 	request ipc.Request
-	// prepared and columns are set once the request's query has been prepared.
-	prepared duckdb.PreparedStatement
-	columns  []sqltype.Column
 }
 
 // sessions maps the id of a DuckDB connection to its session, for callbacks to find.
@@ -52,7 +48,6 @@ func connectionID(client duckdb.ClientContext) duckdb.IdxT {
 
 // close rolls back what was not committed.
 func (s *session) close() {
-	duckdb.DestroyPrepare(&s.prepared)
 	duckdb.Disconnect(&s.conn)
 	sessions.Delete(s.id)
 }
@@ -60,7 +55,7 @@ func (s *session) close() {
 // interruptOnClose cancels the session's statements if the node closes conn. stop must be called before the session closes.
 func (s *session) interruptOnClose(conn *ipc.Conn) (stop func()) {
 	var mutex sync.Mutex // Guards stopped, and keeps the connection open during an interrupt.
-	stopped, mayCommit := false, s.request.Operation == ipc.Update
+	stopped := false
 	interrupt := func() bool {
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -72,7 +67,7 @@ func (s *session) interruptOnClose(conn *ipc.Conn) (stop func()) {
 	go func() {
 		conn.AwaitClose()
 		for start := time.Now(); interrupt(); time.Sleep(interruptInterval) {
-			if time.Since(start) > maxInterruptDelay && !mayCommit {
+			if time.Since(start) > maxInterruptDelay && s.request.Operation != ipc.Update {
 				exit(errors.New("a cancelled query did not stop"))
 			}
 		}
@@ -99,7 +94,7 @@ func (s *session) prepare(sql string) (duckdb.PreparedStatement, error) {
 	var prepared duckdb.PreparedStatement
 	if duckdb.Prepare(s.conn, sql, &prepared) != duckdb.StateSuccess {
 		defer duckdb.DestroyPrepare(&prepared)
-		return duckdb.PreparedStatement{}, translate(duckdb.PrepareError(prepared))
+		return prepared, translate(duckdb.PrepareError(prepared))
 	}
 	return prepared, nil
 }

@@ -61,7 +61,6 @@ type worker struct {
 	settings ipc.Settings
 	link     *ipc.Link
 	database duckdb.Database
-	shelf    shelf
 }
 
 func run(encoded string) error {
