@@ -140,16 +140,19 @@ func (a *Account) Await() error {
 }
 
 // Receiving says that the node now waits for the client to send so many bytes, or with 0 that it no longer does.
-func (a *Account) Receiving(bytes int) {
+func (a *Account) Receiving(bytes int) { a.StillReceiving(bytes, 0) }
+
+// StillReceiving is Receiving for bytes that the node has already spent some time waiting for.
+func (a *Account) StillReceiving(bytes int, waited time.Duration) {
 	if a != nil {
-		a.inputDue.Store(a.pool.due(bytes))
+		a.inputDue.Store(a.pool.due(bytes, waited))
 	}
 }
 
 // Sending says that the node now waits for the client to take so many bytes, or with 0 that it no longer does.
 func (a *Account) Sending(bytes int) {
 	if a != nil {
-		a.outputDue.Store(a.pool.due(bytes))
+		a.outputDue.Store(a.pool.due(bytes, 0))
 	}
 }
 

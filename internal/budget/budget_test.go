@@ -135,3 +135,13 @@ func TestLongReadsHoldUpNoShortOne(t *testing.T) {
 		}
 	})
 }
+
+func TestOneRowIsNeverTooLarge(t *testing.T) {
+	grant := open(t, New(1<<20)).Grant()
+	if room, err := grant.CoverRows(1<<20, 1); room || err != nil {
+		t.Errorf("the first row: %v, %v", room, err)
+	}
+	if _, err := grant.CoverRows(2<<20, 2); err == nil {
+		t.Error("a second row was covered")
+	}
+}

@@ -31,6 +31,14 @@ func (g *Grant) Cover(size int) (roomForMore bool, err error) {
 	return g.grow(int64(size / stepBytes))
 }
 
+// CoverRows is Cover for a result of so many rows. It never finds one row too large: that could be written but not read.
+func (g *Grant) CoverRows(size, rows int) (roomForMore bool, err error) {
+	if roomForMore, err = g.Cover(size); err != nil && rows == 1 && cqlerr.Is(err, cqlerr.Invalid) {
+		return false, nil
+	}
+	return roomForMore, err
+}
+
 func (g *Grant) grow(steps int64) (roomForMore bool, err error) {
 	const weight = stepBytes * resultCopies
 	switch p := g.pool; {

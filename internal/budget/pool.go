@@ -114,9 +114,9 @@ func (p *Pool) dropStalled() {
 }
 
 // due returns when a transfer that starts now counts as stalled, or 0 if it is of no bytes.
-func (p *Pool) due(bytes int) int64 {
+func (p *Pool) due(bytes int, waited time.Duration) int64 {
 	if bytes == 0 {
 		return 0
 	}
-	return int64(time.Since(p.epoch) + patience + time.Duration(bytes)*(time.Second/slowestBytesPerSecond))
+	return int64(time.Since(p.epoch) - waited + patience + time.Duration(bytes)*(time.Second/slowestBytesPerSecond))
 }

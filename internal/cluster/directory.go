@@ -38,6 +38,8 @@ type identity struct {
 	Node        topology.NodeID `json:"node"`
 	// Removed is set once the node has learned that it is no longer a member.
 	Removed bool `json:"removed,omitempty"`
+	// StandingDown is set once the others have agreed that they can make up for all that the node has.
+	StandingDown bool `json:"standing_down,omitempty"`
 	// Rebuilt is set for a node that has taken the place of one whose log was damaged.
 	Rebuilt bool `json:"rebuilt,omitempty"`
 }

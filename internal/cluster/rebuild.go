@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,10 +89,17 @@ func (c *Cluster) awaitOwnRemoval(ctx context.Context, peers []netip.AddrPort) e
 		call, cancel := context.WithTimeout(ctx, joinTimeout/10)
 		gone, err := standDownService.callAddress(call, c.Transport, peers[attempt%len(peers)], c.identity)
 		switch cancel(); {
-		case gone:
+		case gone && c.identity.StandingDown:
 			return nil
+		case gone:
+			return ErrRemoved // An operator did it, perhaps by force: the rows here may be the only ones.
 		case err == nil:
-			heard = time.Now()
+			if heard = time.Now(); !c.identity.StandingDown {
+				c.identity.StandingDown = true
+				if err := c.directory.writeIdentity(c.identity); err != nil {
+					return err
+				}
+			}
 		case refusal == nil || errors.As(err, new(*cqlerr.Error)):
 			refusal = err
 		}
@@ -101,7 +109,7 @@ func (c *Cluster) awaitOwnRemoval(ctx context.Context, peers []netip.AddrPort) e
 			return context.Cause(ctx)
 		}
 	}
-	return refusal
+	return cmp.Or(refusal, errors.New("the removal did not finish"))
 }
 
 // clearForRebuild runs before each attempt of a successor to join, so a crash cannot leave it with its predecessor's data.

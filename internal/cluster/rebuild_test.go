@@ -10,6 +10,7 @@ import (
 	"github.com/mantodb/manto/internal/cluster/clustertest"
 	"github.com/mantodb/manto/internal/consistency"
 	"github.com/mantodb/manto/internal/raftlog"
+	"github.com/mantodb/manto/internal/topology"
 )
 
 // flipLogByte damages the log's first frame, or repairs it again.
@@ -66,4 +67,23 @@ func TestADamagedLogIsKeptIfItHoldsAnOnlyCopy(t *testing.T) {
 			requireRows(t, c, "k", 50)
 		})
 	}
+}
+
+func TestANodeThatWasRemovedByForceKeepsItsRows(t *testing.T) {
+	simulate(t, 3, func(t *testing.T, c *clustertest.Cluster) {
+		survivor, node := c.Nodes[0], c.Nodes[2]
+		create(t, node, "k", factor(1))
+		fill(t, node, "k", 0, 50, consistency.Quorum)
+		self := node.Self()
+		node.Stop()
+		flipLogByte(t, node)
+		c.Await("the node is seen to be down", func() bool { return !survivor.IsUp(self.ID) })
+		if _, err := survivor.ForceRemove(t.Context(), []*topology.Node{self}); err != nil {
+			t.Fatal(err)
+		}
+		c.Await("the node is gone", func() bool { return survivor.Snapshot().Topology.NodeByHostID(self.HostID) == nil })
+		if err := node.TryStart(); !errors.Is(err, cluster.ErrRemoved) || errors.Is(err, cluster.ErrDamaged) {
+			t.Fatal(err)
+		}
+	})
 }

@@ -35,7 +35,9 @@ func (a *API) ServeQuery(sessions *session.Service) {
 	a.Handle("POST /query", Users, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		account := a.memory.Open(r.Context(), func() { hangUp(w) })
 		defer account.Close()
-		if err := account.Reserve(heldBytes + textFactor*bodySize(r)); err != nil {
+		account.Hold(heldBytes)
+		defer account.Hold(-heldBytes)
+		if err := account.Reserve(textFactor * bodySize(r)); err != nil {
 			WriteError(w, err)
 			return
 		}

@@ -302,7 +302,7 @@ func (e *execution) emit(position []byte) bool {
 	if out.RowCount++; e.page.remaining != noLimit {
 		e.page.remaining--
 	}
-	switch room, err := e.req.Room.Cover(len(out.Cells)); {
+	switch room, err := e.req.Room.CoverRows(len(out.Cells), out.RowCount); {
 	case len(out.Cells) > MaxResultSize:
 		return e.fail(errTooLarge)
 	case err != nil:

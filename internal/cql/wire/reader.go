@@ -2,6 +2,7 @@ package wire
 
 import (
 	"io"
+	"time"
 
 	"github.com/mantodb/manto/internal/budget"
 	"github.com/mantodb/manto/internal/cqlerr"
@@ -29,6 +30,8 @@ type Reader struct {
 	plain    window // the contents of segments
 	expanded []byte // the current frame's body, if it was compressed
 	skipping int    // what is left of a refused frame's body
+	// waited is the time spent on the frame that is incomplete, so that a byte now and then does not pass for progress.
+	waited time.Duration
 }
 
 // window is a buffer of which data[start:] is unread.
@@ -66,8 +69,11 @@ func (r *Reader) Fill() error {
 		return err
 	}
 	if len(r.raw.data)+len(r.plain.data) > 0 {
-		r.Account.Receiving(max(r.raw.wanted, r.plain.wanted))
-		defer r.Account.Receiving(0)
+		r.Account.StillReceiving(max(r.raw.wanted, r.plain.wanted), r.waited)
+		defer func(began time.Time) {
+			r.waited += time.Since(began)
+			r.Account.Receiving(0)
+		}(time.Now())
 	}
 	n, err := r.Source.Read(r.raw.data[len(r.raw.data):cap(r.raw.data)])
 	if r.raw.data = r.raw.data[:len(r.raw.data)+n]; n > 0 {
@@ -149,7 +155,7 @@ func (r *Reader) cutFrame(w *window) (frame Frame, ok bool, err error) {
 		w.wanted = HeaderSize + size
 		return Frame{}, false, nil
 	}
-	w.start += HeaderSize + size
+	w.start, r.waited = w.start+HeaderSize+size, 0
 	frame.Body = unread[HeaderSize : HeaderSize+size : HeaderSize+size]
 	if header.Flags&flagCompressed != 0 && header.Version == V4 {
 		r.expanded, err = r.Framing.Compression.expand(r.expanded, frame.Body, r.MaxBody)

@@ -155,7 +155,7 @@ func (c *cursor) fill(request pageRequest, out *statement.Result) (more bool, er
 	for more = true; more && (size <= 0 || out.RowCount < size && len(out.Cells) < pageBytes && room); more = c.rows.Next() {
 		if out.AddRow(c.rows.Values()...); len(out.Cells) > MaxUnpagedBytes && size <= 0 {
 			return false, cqlerr.Invalidf("The result is over %d MB: turn paging on", MaxUnpagedBytes>>20)
-		} else if room, err = request.room.Cover(len(out.Cells)); err != nil {
+		} else if room, err = request.room.CoverRows(len(out.Cells), out.RowCount); err != nil {
 			return false, err
 		}
 	}

@@ -36,6 +36,8 @@ type tableCopy struct {
 	// verified says that the DuckDB table has been seen since the last failure, and that nextExpiry is no later than any in it.
 	verified   bool
 	nextExpiry int64
+	// unsurveyed counts the rows that have been read again since rows was last set.
+	unsurveyed int64
 }
 
 var errDropped = errors.New("the column copy has been dropped")
@@ -83,7 +85,7 @@ func (c *tableCopy) prepare(table *schema.Table) error {
 func (c *tableCopy) survey() error {
 	found, err := c.query("SELECT coalesce(min(%s), %d), count(*) FROM %s", expiryColumn, int64(row.Never), c.layout.Load().Name)
 	if err == nil {
-		c.nextExpiry, c.verified = cqltype.DecodeInt(found[0][0]), true
+		c.nextExpiry, c.verified, c.unsurveyed = cqltype.DecodeInt(found[0][0]), true, 0
 		c.rows.Store(cqltype.DecodeInt(found[0][1]))
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mantodb/manto/internal/panics"
 	"github.com/mantodb/manto/internal/row"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/ipc"
@@ -99,6 +100,7 @@ func (c *tableCopy) readLasting(table *schema.Table, keys [][]byte, now time.Tim
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for start := 0; start < len(keys); start += keysPerPiece {
 		group.Go(func() (err error) {
+			defer panics.Catch(&err, c.config.Logger)
 			r, i := c.newReader(table, now), start
 			var scratch ipc.Batch
 			r.ctx, r.emit = ctx, func(values [][]byte) error {

@@ -103,9 +103,12 @@ func (c *tableCopy) reread(table *schema.Table, writes []storage.Change, now tim
 		oldPartitionsInput: identities(ch.partitions), patchInput: inputOf(l.inputColumns(), patch.rows),
 	}
 	err = c.update("BEGIN;"+sql+"COMMIT", inputs...)
-	c.rows.Add(inputs[replacementsInput].RowsRead())
+	c.unsurveyed += int64(len(patch.rows)) + inputs[replacementsInput].RowsRead()
 	for _, r := range readers {
 		c.nextExpiry = min(c.nextExpiry, r.nextExpiry)
+	}
+	if err == nil && c.unsurveyed > c.rows.Load()/2+fewRows/2 {
+		return c.survey() // Only DuckDB knows which of the rows were new.
 	}
 	return c.widen(table, err, inputs[replacementsInput], inputs[patchInput])
 }

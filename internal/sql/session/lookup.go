@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mantodb/manto/internal/cql/engine"
 	"github.com/mantodb/manto/internal/cqltype"
 	"github.com/mantodb/manto/internal/schema"
 	"github.com/mantodb/manto/internal/sql/source"
@@ -114,7 +115,7 @@ func (l *lookup) readConditions(p *planner, conditions sqltext.Tokens) bool {
 		column, operator := l.column(c), c.Next()
 		values, markers := []sqltext.Tokens{c.Rest}, "?"
 		switch {
-		case column == nil || !column.IsKey():
+		case column == nil || !column.IsKey() || l.mayFold(column):
 			return false
 		case operator.Is("in") && len(c.Rest) == 1 && c.Peek().Is("(") && len(c.Peek().Inner) > 0:
 			values = c.Group().Split(",")
@@ -130,6 +131,11 @@ func (l *lookup) readConditions(p *planner, conditions sqltext.Tokens) bool {
 		named[column], l.conditions = true, append(l.conditions, cqltype.QuoteName(column.Name)+" "+operator.Text+" "+markers)
 	}
 	return !slices.ContainsFunc(l.table.PartitionKey(), func(column *schema.Column) bool { return !named[column] })
+}
+
+// mayFold reports whether CQL may compare a column through an index that ignores letter case or accents.
+func (l *lookup) mayFold(column *schema.Column) bool {
+	return slices.ContainsFunc(l.table.Indexes, func(index *schema.Index) bool { return index.Column == column.ID && len(index.Options) > 0 })
 }
 
 func (l *lookup) readKey(p *planner, column *schema.Column, tokens sqltext.Tokens) bool {
@@ -149,6 +155,7 @@ func (l *lookup) sortsAsInSQL(column *schema.Column) bool {
 }
 
 func (l *lookup) readOrder(items []sqltext.Tokens) bool {
+	seen := map[*schema.Column]bool{}
 	for _, item := range items {
 		c := item.Cursor()
 		column, direction := l.column(c), " ASC"
@@ -157,9 +164,10 @@ func (l *lookup) readOrder(items []sqltext.Tokens) bool {
 		} else {
 			c.Accept("asc")
 		}
-		if c.Finish() != nil || column == nil || !l.sortsAsInSQL(column) {
+		if c.Finish() != nil || column == nil || seen[column] || !l.sortsAsInSQL(column) {
 			return false
 		}
+		seen[column] = true
 		for i, result := range l.columns {
 			if strings.EqualFold(result.Name, column.Name) && l.selected[i] != column {
 				return false // The name means that result.
@@ -199,6 +207,9 @@ func (l *lookup) plan(p *planner, tokens sqltext.Tokens, limit string) *plan {
 		p.expect(key.operand, key.column.Type)
 	}
 	return &plan{command: "SELECT", columns: l.columns, open: func(c *call) (rows, error) {
+		if l.isGrantedOnlyInSQL(c, read) {
+			return l.openInSQL(c, *p, tokens)
+		}
 		values := make([][]byte, len(l.keys))
 		for i, key := range l.keys {
 			if values[i] = c.exactKey(key.operand, key.column.Type); len(values[i]) == 0 {
@@ -207,6 +218,12 @@ func (l *lookup) plan(p *planner, tokens sqltext.Tokens, limit string) *plan {
 		}
 		return c.page(read, values), nil
 	}}
+}
+
+// isGrantedOnlyInSQL reports whether the role may be one that SQL lets read a view, where CQL asks for the base table.
+func (l *lookup) isGrantedOnlyInSQL(c *call, read *engine.Plan) bool {
+	roles := c.session.service.config.Auth
+	return roles != nil && l.table.View != nil && !roles.Rights(c.session.identity.Role).Allowed(read.Signature.Needs[0])
 }
 
 // exactKey returns nil unless the operand is exactly a value of the key's type.

@@ -85,6 +85,9 @@ func (t *totals) plan(p *planner, tokens sqltext.Tokens) *plan {
 		return nil
 	}
 	return &plan{command: "SELECT", columns: t.columns, open: func(c *call) (rows, error) {
+		if t.isGrantedOnlyInSQL(c, read) {
+			return t.openInSQL(c, *p, tokens)
+		}
 		request, result := c.request(nil), new(statement.Result)
 		request.PageSize = maxTotals
 		if err := cql.Execute(c.ctx, read, &request, result); err != nil {

@@ -32,13 +32,10 @@ func (s *Supervisor) spareCores(p *process) {
 	}
 	allowed, usedSeconds := all, 0.0
 	for p.sleep(coresInterval) {
-		wanted := all
-		if s.hasLongRequest() && s.gate.isBusy() {
-			stat, _ := worker.Stat() // A worker that has ended counts as idle.
-			if used := stat.CPUTime() - usedSeconds; used >= saturatedShare*coresInterval.Seconds()*float64(allowed.Count()) {
-				wanted = fewer
-			}
-			usedSeconds = stat.CPUTime()
+		stat, _ := worker.Stat() // A worker that has ended counts as idle.
+		wanted, saturated := all, stat.CPUTime()-usedSeconds >= saturatedShare*coresInterval.Seconds()*float64(allowed.Count())
+		if usedSeconds = stat.CPUTime(); saturated && s.hasLongRequest() && s.gate.isBusy() {
+			wanted = fewer
 		}
 		if wanted != allowed {
 			allowed = wanted
