@@ -115,7 +115,7 @@ func (l *lookup) readConditions(p *planner, conditions sqltext.Tokens) bool {
 		column, operator := l.column(c), c.Next()
 		values, markers := []sqltext.Tokens{c.Rest}, "?"
 		switch {
-		case column == nil || !column.IsKey() || l.mayFold(column):
+		case column == nil || !column.IsKey():
 			return false
 		case operator.Is("in") && len(c.Rest) == 1 && c.Peek().Is("(") && len(c.Peek().Inner) > 0:
 			values = c.Group().Split(",")
@@ -131,11 +131,6 @@ func (l *lookup) readConditions(p *planner, conditions sqltext.Tokens) bool {
 		named[column], l.conditions = true, append(l.conditions, cqltype.QuoteName(column.Name)+" "+operator.Text+" "+markers)
 	}
 	return !slices.ContainsFunc(l.table.PartitionKey(), func(column *schema.Column) bool { return !named[column] })
-}
-
-// mayFold reports whether CQL may compare a column through an index that ignores letter case or accents.
-func (l *lookup) mayFold(column *schema.Column) bool {
-	return slices.ContainsFunc(l.table.Indexes, func(index *schema.Index) bool { return index.Column == column.ID && len(index.Options) > 0 })
 }
 
 func (l *lookup) readKey(p *planner, column *schema.Column, tokens sqltext.Tokens) bool {
