@@ -1,6 +1,6 @@
 """Runs a SQL peer for the benchmark: one statement on each line of input, its rows and time as JSON on each line out.
 
-"LATER statement" is kept until "START", from which a second connection runs one of them each second. "AWAIT" returns after the last.
+"LATER statement" is kept until "START", from which another connection runs one each second. "AWAIT" returns after the last.
 """
 
 import json

@@ -107,7 +107,7 @@ func TestTLSAndSASL(t *testing.T) {
 			name, strings.Replace(f.engine("numbers", "CSV"), "'manto'", "'"+name+"'", 1)+settings))
 	}
 	f.sql("INSERT INTO ks.plain (n) VALUES (10)")
-	f.await("SELECT * FROM ks.plain_total, ks.scram_total", "0,17,0,17")
+	f.await("SELECT p.n, s.n FROM ks.plain_total p, ks.scram_total s", "17,17")
 	f.await("SELECT table_name, last_error LIKE '%unknown authority%' FROM system.kafka_consumers WHERE state = 'retrying' ORDER BY 1",
 		"mistyped,f; wary,t")
 }
