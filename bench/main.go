@@ -21,7 +21,7 @@ import (
 type bench struct {
 	Only      []string      `enum:"cql,cluster,clickhouse,kafka,statements" help:"Run only these of ${enum}, and leave the docs alone. The last runs only if named."`
 	Scale     float64       `default:"1" help:"Multiply all sizes and durations; at any scale but 1 the docs are left alone."`
-	Limit     time.Duration `default:"21m" help:"Give up what is left after this long, and write the table as it stands."`
+	Limit     time.Duration `default:"30m" help:"Give up what is left after this long, and write the table as it stands."`
 	Statement string        `help:"Of the statements, time only those whose name contains this."`
 	Scratch   string        `required:"" help:"Directory for all data."`
 
