@@ -128,9 +128,11 @@ func measure(pid string) *footprint {
 	return found
 }
 
+// resident divides a page among the processes that share it, so that the program's code counts once in their sum.
 func resident(pid string) uint64 {
-	var size, pages uint64
-	statistics, _ := os.ReadFile("/proc/" + pid + "/statm")
-	_, _ = fmt.Sscan(string(statistics), &size, &pages) // A process that has ended holds nothing.
-	return pages * uint64(os.Getpagesize())
+	var kibibytes uint64
+	statistics, _ := os.ReadFile("/proc/" + pid + "/smaps_rollup")
+	_, proportional, _ := strings.Cut(string(statistics), "\nPss:")
+	_, _ = fmt.Sscan(proportional, &kibibytes) // A process that has ended holds nothing.
+	return kibibytes << 10
 }
